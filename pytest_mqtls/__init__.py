@@ -1,0 +1,43 @@
+"""Performance claims as pytest tests, with bands from error propagation. These names are the public API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pytest_mqtls.errors import FirmwareFailure as FirmwareFailure
+    from pytest_mqtls.errors import Inconclusive as Inconclusive
+    from pytest_mqtls.errors import RigFault as RigFault
+    from pytest_mqtls.rig.opening import open_rig as open_rig
+    from pytest_mqtls.rig.relations import all_of as all_of
+    from pytest_mqtls.rig.relations import falls as falls
+    from pytest_mqtls.rig.relations import rises as rises
+    from pytest_mqtls.workloads.conditions import Conditions as Conditions
+    from pytest_mqtls.workloads.http import HttpLoad as HttpLoad
+    from pytest_mqtls.workloads.mqtt import MqttLoad as MqttLoad
+    from pytest_mqtls.workloads.product import Product as Product
+    from pytest_mqtls.workloads.scenario import Scenario as Scenario
+    from pytest_mqtls.workloads.scenario import Tls as Tls
+
+# Every pytest run imports this package, so each name is loaded on first use.
+_HOMES = {
+    "Conditions": "workloads.conditions",
+    "FirmwareFailure": "errors",
+    "HttpLoad": "workloads.http",
+    "Inconclusive": "errors",
+    "MqttLoad": "workloads.mqtt",
+    "Product": "workloads.product",
+    "RigFault": "errors",
+    "Scenario": "workloads.scenario",
+    "Tls": "workloads.scenario",
+    "all_of": "rig.relations",
+    "falls": "rig.relations",
+    "open_rig": "rig.opening",
+    "rises": "rig.relations",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

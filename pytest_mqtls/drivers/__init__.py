@@ -1,0 +1,1 @@
+"""One module per real thing, each filling a role of `rig.roles`."""

@@ -1,0 +1,1 @@
+"""Linux hosts that serve or generate load."""

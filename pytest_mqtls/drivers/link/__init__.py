@@ -1,0 +1,1 @@
+"""Impairment of the traffic between device and broker."""

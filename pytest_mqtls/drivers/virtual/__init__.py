@@ -1,0 +1,1 @@
+"""The simulator: device, link and meter in virtual time."""

@@ -1,0 +1,32 @@
+"""What can go wrong. None is an AssertionError, so no xfail mistakes one for a refuted claim.
+
+Each message names the cause and, where there is one, the fix. It is shown without a traceback.
+"""
+
+
+class MqtlsError(Exception):
+    """Base of every error that this package raises on purpose."""
+
+
+class BadInput(MqtlsError, ValueError):
+    """An option, argument or file is wrong."""
+
+
+class RigFault(MqtlsError):
+    """The rig is broken or not set up. It says nothing about the firmware."""
+
+
+class PassingFault(RigFault):
+    """A rig fault from which the driver has recovered, so the same block may be tried again."""
+
+
+class MissingPart(MqtlsError):
+    """The rig lacks something optional that this test needs."""
+
+
+class FirmwareFailure(MqtlsError):
+    """The firmware did not build, crashed, or cannot do its job on a rig that works."""
+
+
+class Inconclusive(MqtlsError):
+    """The band still straddles the bound."""

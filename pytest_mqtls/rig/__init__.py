@@ -1,0 +1,1 @@
+"""The roles of a rig, the runners that use them, and the measuring loop."""

@@ -1,0 +1,184 @@
+"""The roles that drivers fill. The measuring code knows nothing else about a rig.
+
+A driver is a module with
+
+- `Settings`, a `Section` that describes its table in the rig file;
+- `connect(settings, site)`, a context manager that yields the role and leaves nothing behind. Devices and
+  links take the broker as a third argument;
+- if a killed run can leave something behind, `clear(settings, site)`, which removes that and only that, and
+  returns a line for each thing removed.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from pydantic import BaseModel, ConfigDict
+
+from pytest_mqtls.trials import Accuracy, Plan, Trial
+from pytest_mqtls.workloads.conditions import Conditions
+from pytest_mqtls.workloads.scenario import Scenario, Tls
+
+
+class Section(BaseModel):
+    """A table of the rig file, without its `kind`. A misspelt key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+@dataclass(frozen=True)
+class Site:
+    """What every driver of one rig shares."""
+
+    name: str
+    clock: Callable[[], float]
+    """Seconds. Every time that one role hands to another is on this clock."""
+    state: Path
+    """This rig's own folder, which outlives runs: certificates, and notes of what to clear."""
+    logs: Path
+    """Kept with the run, and published by CI: no secret goes here."""
+    base: Path
+    """Relative paths in the rig file start here."""
+
+
+@dataclass(frozen=True)
+class Credentials:
+    """PEM files of one kind of key."""
+
+    ca: Path
+    server_certificate: Path
+    client_certificate: Path | None = None
+    client_key: Path | None = None
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """One of the broker's listeners, as a device finds it."""
+
+    address: str
+    port: int
+    """0 for a listener that has only a unix socket."""
+    unix_socket: Path | None = None
+    credentials: Credentials | None = None
+    username: str = ""
+    password: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class Message:
+    topic: str
+    payload_bytes: int
+    time_s: float
+
+
+def message_id(tag: str, payload_bytes: int) -> str:
+    """`tag` is the last level of the topic. The size is part of the id, so a cut message is not delivered."""
+    return f"{tag}/{payload_bytes}"
+
+
+class Broker(Protocol):
+    identity: Mapping[str, str]
+    """Kind, version and whatever else could move a figure. Stable from run to run."""
+
+    def endpoint(self, tls: Tls | None) -> Endpoint:
+        """The listener for this kind of connection."""
+
+    def ports(self) -> Sequence[int]:
+        """Every TCP port that a device may use: the traffic that a link impairs."""
+
+    def received(self, ids: Collection[str]) -> set[str]:
+        """Those of the ids that the subscriber has, after a bounded drain. Published under `mqtls/`."""
+
+    def messages(self, topic: str, since_s: float) -> list[Message]:
+        """What the subscriber has had since then on topics that match the filter, after a bounded drain."""
+
+    def complaints(self) -> list[str]:
+        """Recent lines of the log about rejected certificates and logins, put in plain words."""
+
+    def outage(self) -> AbstractContextManager[None]:
+        """Connections are refused inside the context."""
+
+
+@dataclass(frozen=True)
+class Cycle:
+    """One period of a scenario, or for `ce` one connection. Times are on the site's clock."""
+
+    id: str
+    """A `message_id`, never used twice."""
+    start_s: float
+    end_s: float
+    awake_s: float
+    """From `start_s` until the device slept or, for `co`, went idle."""
+    connect_s: float | None
+    """From the SYN to the CONNACK. None if that timed out or failed; 0 if the connection was kept."""
+    timings: Mapping[str, float] = field(default_factory=dict)
+    """Whatever else the device knows, named with its unit: `join_s`, `wire_bytes`, `rssi_dbm`, `channel`."""
+    error: str = ""
+    """Why the cycle fell short, in words: a time-out, a rejected certificate, a refused login."""
+    suite: str = ""
+    """As negotiated, in the words of `Tls.suite`."""
+    curve: str = ""
+    resumed: bool = False
+
+
+class Device(Protocol):
+    identity: Mapping[str, str]
+    modelled: bool
+    """Its times come from a model."""
+    repeatable: bool
+
+    def load(self, firmware: Path | None) -> str:
+        """Makes this source folder or image (None: the rig's own) the one that runs. Returns its hash.
+
+        Cheap when the device already holds that content.
+        """
+
+    def run(self, scenario: Scenario, count: int, seed: int) -> list[Cycle]:
+        """Exactly `count` cycles, in bounded time. Loss is the link's business, not this method's.
+
+        A period that only warms up (the first of `co`, the full handshake before resumed ones) is left out.
+        """
+
+
+@dataclass
+class Counts:
+    """Packets that reached the link, the dropped ones included. Up is towards the broker."""
+
+    up_packets: int = 0
+    up_dropped: int = 0
+    down_packets: int = 0
+    down_dropped: int = 0
+
+
+class Link(Protocol):
+    identity: Mapping[str, str]
+    burst_packets: float
+    """Mean length of a run of drops; 1 where each packet is dropped independently."""
+
+    def impair(self, conditions: Conditions) -> AbstractContextManager[Counts]:
+        """Applies the conditions in each direction. The counts are complete when the context ends."""
+
+
+class Meter(Protocol):
+    @property
+    def accuracy(self) -> Accuracy: ...
+
+    def energy_j(self, start_s: float, end_s: float) -> float:
+        """Waits until the readings cover `end_s`. A span that they cannot vouch for is a rig fault."""
+
+    def trace(self, start_s: float, end_s: float) -> list[tuple[float, float]]:
+        """(time, watts), each holding until the next."""
+
+
+class Runner(Protocol):
+    """All that the measuring loop knows: one per kind of workload."""
+
+    def plan(self, workload: Any) -> Plan: ...
+
+    def build(self, workload: Any) -> str:
+        """What `Trial.firmware` will say."""
+
+    def run(self, workload: Any, count: int, seed: int) -> list[Trial]:
+        """Exactly `count` trials. A workload seen for the first time is first proved to work, uncounted."""

@@ -1,0 +1,1 @@
+"""Estimates and verdicts from trials. Pure: no I/O."""

@@ -1,0 +1,55 @@
+"""Trials: the rows from which every figure is computed, and all that a run stores."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Accuracy:
+    """A meter's limits on one range. Trials with the same identity share its errors."""
+
+    identity: str
+    gain_limit: float = 0.0
+    offset_limit_w: float = 0.0
+    timebase_limit: float = 0.0
+    modelled: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """One wake cycle, connection or load run. The measuring loop fills in rig, stream and block."""
+
+    workload: dict[str, Any]
+    values: dict[str, float]
+    """In SI units, which end each name. `duration_s`, the rig time that the trial took, is always there."""
+    firmware: str = ""
+    """Hash of the build that ran, or the versions of the programs under test."""
+    meters: dict[str, Accuracy] = field(default_factory=dict)
+    """By side: `device`, `server` or `client`."""
+    modelled: tuple[str, ...] = ()
+    """Names of the values that a model gave, not an instrument."""
+    notes: dict[str, str] = field(default_factory=dict)
+    """Facts read back, such as the suite. The note `warning` is shown with every figure from this trial."""
+    rig: str = ""
+    stream: str = "main"
+    block: int = 0
+    format: int = FORMAT
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """How a workload is to be sampled. `look` is a multiple of `block`."""
+
+    block: int
+    """Trials per call of the runner. The arms of a comparison take turns by the block."""
+    look: int
+    """Trials per arm between two looks at the data."""
+    looks: int
+    trial_s: float
+    """The rig time that one trial is expected to take."""
+    repeatable: bool = False
+    """The same seed gives the same trials, and nothing drifts."""
+    clustered: bool = False
+    """Only block means are independent. The first look then needs six blocks or more."""

@@ -1,0 +1,1 @@
+"""Workloads: frozen values that say what to run."""

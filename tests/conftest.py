@@ -1,0 +1,28 @@
+import os
+import time
+
+import pytest
+
+from pytest_mqtls.rig.roles import Site
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("heavy") and not os.environ.get("MQTLS_TEST_ALL"):
+        pytest.skip("needs the heavier packages: ./run --all tests")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def mqtls_home(request):
+    """Builds and certificates go to pytest's cache: shared between tests, and apart from the user's own."""
+    with pytest.MonkeyPatch.context() as patch:
+        home = request.config.cache.mkdir("mqtls-home")
+        patch.setenv("MQTLS_HOME", str(home))
+        patch.delenv("MQTLS_RIG", raising=False)
+        yield home
+
+
+@pytest.fixture
+def site(tmp_path):
+    for folder in ("state", "logs"):
+        (tmp_path / folder).mkdir()
+    return Site("test", time.monotonic, tmp_path / "state", tmp_path / "logs", tmp_path)
