@@ -1,0 +1,79 @@
+"""The rig file's `[hosts]`: a server and a client, each this machine or an SSH host, each with a meter."""
+
+import shlex
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from ipaddress import IPv4Address
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from pytest_mqtls.drivers.host.host import Host, open_host
+from pytest_mqtls.drivers.host.meters import CpuMeter, CpuSettings, HostMeter
+from pytest_mqtls.drivers.processes import program
+from pytest_mqtls.rig.roles import Section, Site
+
+_SSH_OPTIONS = ("BatchMode=yes", "ConnectTimeout=10", "ServerAliveInterval=5", "ServerAliveCountMax=4")
+
+
+class HostSettings(Section):
+    ssh: str | None = Field(default=None, pattern=r"^[^\s-]\S*$")
+    """`user@host`, or a name in the SSH configuration. Left out, the host is this machine."""
+    ssh_config: Path | None = None
+    """Instead of the user's own."""
+    python: str | None = None
+    address: IPv4Address | None = None
+    """Where the other host finds this one. Loopback, if left out."""
+    meter: CpuSettings = CpuSettings()
+
+
+class Settings(Section):
+    server: HostSettings = HostSettings()
+    client: HostSettings = HostSettings()
+
+    @model_validator(mode="after")
+    def _server_can_be_found(self) -> Self:
+        if self.server.ssh != self.client.ssh and self.server.address is None:
+            raise ValueError("server and client are two hosts, so [hosts.server] needs its IPv4 address")
+        return self
+
+
+@dataclass(frozen=True)
+class Hosts:
+    server: Host
+    client: Host
+    meters: Mapping[str, HostMeter]
+    """By side: `server` and `client`."""
+    local: bool
+    """Both are this machine."""
+    shared: bool
+    """Both are one machine, so they compete for its cores."""
+
+    @property
+    def identity(self) -> Mapping[str, str]:
+        sides = {"server": self.server, "client": self.client}
+        return {f"{side}_{key}": fact for side, host in sides.items() for key, fact in host.identity.items()}
+
+
+@contextmanager
+def connect(settings: Settings, site: Site) -> Iterator[Hosts]:
+    with _open(settings.server, site) as server, _open(settings.client, site) as client:
+        meters = {side: CpuMeter(getattr(settings, side).meter.core_w) for side in ("server", "client")}
+        shared = settings.server.ssh == settings.client.ssh
+        yield Hosts(server, client, meters, local=shared and settings.server.ssh is None, shared=shared)
+
+
+def _open(settings: HostSettings, site: Site) -> AbstractContextManager[Host]:
+    address = str(settings.address or "127.0.0.1")
+    if settings.ssh is None:
+        return open_host("this machine", list, settings.python or sys.executable, address)
+    ssh = [program("ssh", "openssh-client"), "-T", *(f"-o{option}" for option in _SSH_OPTIONS)]
+    if settings.ssh_config is not None:
+        ssh += ["-F", str(site.base / settings.ssh_config.expanduser())]
+    ssh += ["--", settings.ssh]
+    return open_host(
+        settings.ssh, lambda argv: [*ssh, shlex.join(argv)], settings.python or "python3", address
+    )
