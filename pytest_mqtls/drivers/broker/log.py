@@ -1,0 +1,48 @@
+"""Reading Mosquitto's log."""
+
+import os
+import re
+from collections import Counter
+from pathlib import Path
+
+_TAIL_BYTES = 64 * 1024
+_MEANINGS = {
+    r"alert unknown ca": "a client rejected the broker's certificate: it trusts another CA",
+    r"alert certificate expired": "a client took the broker's certificate for expired: check its clock",
+    r"alert (bad|unsupported) certificate|alert certificate unknown|alert decrypt error": (
+        "a client rejected the broker's certificate: check its CA, its clock and the name that it expects"
+    ),
+    r"peer did not return a certificate": "a client gave no certificate on a port that requires one",
+    r"certificate verify failed": "a client's certificate was rejected: it is not from this rig's CA",
+    r"no shared cipher|no suitable (signature|key share)|no shared (groups|signature)": (
+        "a client offered no cipher suite that fits this port's key: RSA and ECDSA have different ports"
+    ),
+    r"wrong version number|packet length too long": "a client spoke plain MQTT to a TLS port",
+    r"unsupported protocol|version too low": "a client offered only TLS older than 1.2",
+    r"unexpected eof while reading": (
+        "a client hung up without closing TLS: it went to sleep, or it rejected the certificate"
+    ),
+    r"not authori[sz]ed": "a client's login was refused: wrong or missing username or password",
+    r"<unknown> disconnected due to (protocol error|malformed packet)": (
+        "a client sent something other than MQTT, such as TLS to the plain port"
+    ),
+}
+
+
+def tail(log: Path, start: int = 0) -> list[str]:
+    """The last lines, none from before the byte `start`."""
+    with log.open("rb") as file:
+        file.seek(max(start, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+        return file.read().decode(errors="replace").splitlines()
+
+
+def complaints(lines: list[str]) -> list[str]:
+    found = Counter(
+        meaning for line in lines for pattern, meaning in _MEANINGS.items() if re.search(pattern, line)
+    )
+    return [meaning if count == 1 else f"{meaning} ({count} times)" for meaning, count in found.items()]
+
+
+def version(lines: list[str]) -> str:
+    found = re.findall(r"mosquitto version (\S+) starting", "\n".join(lines))
+    return str(found[-1]) if found else "unknown"

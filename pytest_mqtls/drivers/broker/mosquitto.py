@@ -1,0 +1,131 @@
+"""A Mosquitto that the rig starts and stops, wherever it runs."""
+
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+from pytest_mqtls.drivers.broker import config, log
+from pytest_mqtls.drivers.broker.offer import Offer, offer
+from pytest_mqtls.drivers.broker.probe import probe
+from pytest_mqtls.drivers.broker.settings import Served, listener_for
+from pytest_mqtls.drivers.broker.subscriber import Subscriber
+from pytest_mqtls.errors import RigFault
+from pytest_mqtls.rig.roles import Endpoint, Message, Site
+from pytest_mqtls.workloads.scenario import Tls
+
+Launch = Callable[[Path, BinaryIO], AbstractContextManager[Callable[[], bool]]]
+"""Runs Mosquitto on a folder, with its output going to a file. Yields a test of whether it still runs."""
+
+_START_S = 30
+_HINTS = {
+    "Address already in use": "another program has one of its ports; end that, or set broker.ports",
+    "Cannot assign requested address": "this host does not have that address; correct broker.address",
+    "Address not available": "this host does not have that address; correct broker.address",
+    "Unable to load server key": "the key must belong to the certificate, and have no passphrase",
+}
+
+
+class Mosquitto:
+    def __init__(self, offered: Offer, site: Site, folder: Path, output: BinaryIO, launch: Launch) -> None:
+        self.identity: Mapping[str, str] = {}
+        self._bind, self._folder, self._output, self._launch = offered.bind, folder, output, launch
+        self._endpoints = {
+            name: replace(endpoint, unix_socket=config.socket_path(folder, name))
+            for name, endpoint in offered.endpoints.items()
+        }
+        self._log, self._log_start = Path(output.name), output.tell()
+        self._subscriber = Subscriber(site.clock)
+        self._running: ExitStack | None = None
+
+    def endpoint(self, tls: Tls | None) -> Endpoint:
+        return self._endpoints[listener_for(tls)]
+
+    def ports(self) -> Sequence[int]:
+        return [endpoint.port for endpoint in self._endpoints.values() if endpoint.port]
+
+    def received(self, ids: Collection[str]) -> set[str]:
+        with self._citing_log():
+            return self._subscriber.received(ids)
+
+    def messages(self, topic: str, since_s: float) -> list[Message]:
+        with self._citing_log():
+            return self._subscriber.messages(topic, since_s)
+
+    def complaints(self) -> list[str]:
+        self.received(())  # by now the broker has logged what came before
+        return log.complaints(self.log_lines())
+
+    @contextmanager
+    def outage(self) -> Iterator[None]:
+        if self._running is None:
+            yield
+            return
+        self.messages("#", float("inf"))  # takes in what the broker still holds
+        self.stop()
+        try:
+            yield
+        finally:
+            self.start()
+
+    def log_lines(self) -> list[str]:
+        return log.tail(self._log, self._log_start)
+
+    def start(self) -> None:
+        try:
+            with ExitStack() as stack:
+                runs = stack.enter_context(self._launch(self._folder, self._output))
+                self._await_listeners(runs)
+                stack.enter_context(self._subscriber.attached(self._endpoints["plain"]))
+                self._running = stack.pop_all()
+        except RigFault as fault:
+            lines = [line for line in self.log_lines() if "Opening " not in line][-8:]
+            hints = [hint for sign, hint in _HINTS.items() if any(sign in line for line in lines)]
+            raise RigFault("\n  ".join([": ".join([str(fault), *hints]), *lines])) from None
+
+    def stop(self) -> None:
+        running, self._running = self._running, None
+        if running:
+            running.close()
+
+    def _await_listeners(self, runs: Callable[[], bool]) -> None:
+        waiting = list(self._endpoints.values())
+        if self._bind:
+            address = "127.0.0.1" if self._bind == "0.0.0.0" else self._bind
+            waiting += [replace(endpoint, address=address, unix_socket=None) for endpoint in waiting]
+        deadline = time.monotonic() + _START_S
+        while waiting:
+            try:
+                probe(waiting[0])
+                del waiting[0]
+            except OSError as error:
+                if not runs():
+                    raise RigFault("Mosquitto did not start") from None
+                if time.monotonic() > deadline:
+                    where = waiting[0].unix_socket or f"{waiting[0].address}:{waiting[0].port}"
+                    raise RigFault(f"Mosquitto did not answer on {where} in {_START_S} s: {error}") from None
+                time.sleep(0.005)
+
+    @contextmanager
+    def _citing_log(self) -> Iterator[None]:
+        try:
+            yield
+        except RigFault as fault:
+            raise RigFault(f"{fault}; its log is {self._log}") from None
+
+
+@contextmanager
+def serve(settings: Served, site: Site, launch: Launch, identity: Mapping[str, str]) -> Iterator[Mosquitto]:
+    offered = offer(settings, site)
+    site.logs.mkdir(parents=True, exist_ok=True)
+    with config.run_folder(site) as folder, (site.logs / "broker.log").open("ab", buffering=0) as output:
+        config.write(folder, offered)
+        broker = Mosquitto(offered, site, folder, output, launch)
+        try:
+            broker.start()
+            broker.identity = {**identity, "version": log.version(broker.log_lines()), "tcp_nodelay": "true"}
+            yield broker
+        finally:
+            broker.stop()

@@ -1,0 +1,103 @@
+"""What a broker that the rig starts offers devices: ports, certificates and login, alike in every run."""
+
+import errno
+import random
+import secrets
+import socket
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from pytest_mqtls.drivers import certs
+from pytest_mqtls.drivers.broker.settings import LISTENERS, MUTUAL, Served, existing_file
+from pytest_mqtls.errors import RigFault
+from pytest_mqtls.rig.roles import Credentials, Endpoint, Site
+
+# Below the ports that Linux hands to outgoing connections, so none of those takes one between runs.
+_PORTS = range(20000, 32768)
+
+
+@dataclass(frozen=True)
+class Offer:
+    endpoints: Mapping[str, Endpoint]
+    """By listener. Their unix sockets are not known until the broker runs."""
+    bind: str | None
+    server_keys: Mapping[str, Path] = field(repr=False)
+    client_cas: Mapping[str, Path] = field(repr=False)
+    """Of the listeners that require a client certificate."""
+
+
+class _Kept(BaseModel):
+    format: Literal[1] = 1
+    ports: dict[str, int] = {}
+    password: str
+
+
+def offer(settings: Served, site: Site) -> Offer:
+    address, bind = settings.address or "127.0.0.1", settings.bind
+    password = settings.password(site.base)
+    needs_login = bool(password or settings.username or (bind and not bind.is_loopback))
+    kept = _kept(settings, site.state / "broker") if bind or needs_login else None
+    ports = kept.ports if kept and bind else dict.fromkeys(LISTENERS, 0)
+    plain = Endpoint(address, ports["plain"])
+    if kept and needs_login:
+        plain = replace(plain, username=settings.username or "mqtls", password=password or kept.password)
+
+    endpoints, server_keys, client_cas = {"plain": plain}, {}, {}
+    for kind in certs.KINDS:
+        own = certs.chain(site.state, kind, [address])
+        served = _users_chain(settings, site.base, kind, own) or own
+        one_way = Credentials(served.ca, served.server_certificate)
+        mutual = replace(one_way, client_certificate=own.client_certificate, client_key=own.client_key)
+        for name, credentials in ((kind, one_way), (kind + MUTUAL, mutual)):
+            endpoints[name] = replace(plain, port=ports[name], credentials=credentials)
+            server_keys[name] = served.server_key
+        client_cas[kind + MUTUAL] = own.ca
+    return Offer(endpoints, str(bind) if bind else None, server_keys, client_cas)
+
+
+def _users_chain(settings: Served, base: Path, kind: str, own: certs.Chain) -> certs.Chain | None:
+    if not (settings.ca and settings.certificate and settings.key):
+        return None
+    certificate = existing_file(base, settings.certificate, "certificate")
+    if certs.kind_of(certificate) != kind:
+        return None
+    ca, key = existing_file(base, settings.ca, "ca"), existing_file(base, settings.key, "key")
+    return replace(own, ca=ca, server_certificate=certificate, server_key=key)
+
+
+def _kept(settings: Served, folder: Path) -> _Kept:
+    """Ports and a password are drawn once, since sketches are built with them."""
+    path = folder / "broker.json"
+    with certs.locked(folder):
+        try:
+            kept = _Kept.model_validate_json(path.read_bytes())
+        except FileNotFoundError:
+            kept = _Kept(password=secrets.token_hex(12))
+        except ValidationError:
+            raise RigFault(
+                f"{path} is damaged or from a newer version; upgrade, or delete it and rebuild sketches"
+            ) from None
+        chosen: dict[str, int] = {str(name): port for name, port in settings.ports.items()}
+        kept.ports = {name: port for name, port in kept.ports.items() if port not in chosen.values()} | chosen
+        for name in LISTENERS:
+            if name not in kept.ports:
+                kept.ports[name] = _free_port(str(settings.bind or "127.0.0.1"), kept.ports.values())
+        certs.write_private(path, kept.model_dump_json(indent=2).encode())
+    return kept
+
+
+def _free_port(bind: str, taken: Collection[int]) -> int:
+    for port in random.SystemRandom().sample(_PORTS, 200):
+        with socket.socket() as trial:
+            try:
+                trial.bind((bind, port))
+            except OSError as error:
+                if error.errno == errno.EADDRINUSE:
+                    continue  # Any other error is for the broker to report: a header can be written anywhere.
+        if port not in taken:
+            return port
+    raise RigFault(f"found no free port on {bind}; name some in the rig file's broker.ports")

@@ -1,0 +1,72 @@
+"""Ready means a CONNACK: a broker's log says "running" before every listener works."""
+
+import socket
+import ssl
+import struct
+from contextlib import ExitStack
+
+from pytest_mqtls.errors import RigFault
+from pytest_mqtls.rig.roles import Credentials, Endpoint
+
+_ANSWER_S = 5
+_ACCEPTED = b"\x20\x02\x00\x00"
+_DISCONNECT = b"\xe0\x00"
+
+
+def tls_context(credentials: Credentials) -> ssl.SSLContext:
+    """Trusts what a device would. The name is the device's to check: we may come by another address."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    context.maximum_version = ssl.TLSVersion.TLSv1_2
+    context.load_verify_locations(credentials.ca)
+    if credentials.client_certificate:
+        context.load_cert_chain(credentials.client_certificate, credentials.client_key)
+    return context
+
+
+def probe(endpoint: Endpoint) -> None:
+    """Connects by the unix socket if there is one. An OSError means that nothing answers, perhaps not yet."""
+    with ExitStack() as stack:
+        connection = stack.enter_context(
+            socket.socket(socket.AF_UNIX if endpoint.unix_socket else socket.AF_INET)
+        )
+        connection.settimeout(_ANSWER_S)
+        connection.connect(
+            str(endpoint.unix_socket) if endpoint.unix_socket else (endpoint.address, endpoint.port)
+        )
+        if endpoint.credentials:
+            try:
+                context = tls_context(endpoint.credentials)
+                connection = stack.enter_context(
+                    context.wrap_socket(connection, server_hostname=endpoint.address)
+                )
+            except (ssl.SSLEOFError, ssl.SSLZeroReturnError):
+                raise
+            except ssl.SSLError as error:
+                raise RigFault(
+                    f"no TLS 1.2 connection to the broker with the CA {endpoint.credentials.ca}: {error}"
+                ) from None
+        connection.sendall(_connect_packet(endpoint))
+        with connection.makefile("rb") as stream:
+            answer = stream.read(len(_ACCEPTED))
+        if not answer:
+            raise ConnectionResetError("closed without a CONNACK")
+        if answer != _ACCEPTED:
+            raise RigFault(
+                f"the broker refused a connection ({answer.hex(' ')}); check the username and password"
+            )
+        connection.sendall(_DISCONNECT)
+
+
+def _connect_packet(endpoint: Endpoint) -> bytes:
+    """Written out, since paho would spend a thread or a polling loop on each of fourteen listeners."""
+    flags = 0x02 | (0x80 if endpoint.username else 0) | (0x40 if endpoint.password else 0)
+    texts = [text.encode() for text in ("mqtls-probe", endpoint.username, endpoint.password) if text]
+    body = b"\x00\x04MQTT\x04" + struct.pack("!BH", flags, 60)
+    body += b"".join(struct.pack("!H", len(text)) + text for text in texts)
+    length, rest = bytearray(), len(body)
+    while rest > 127:
+        length.append(rest & 127 | 128)
+        rest >>= 7
+    return b"\x10" + length + bytes([rest]) + body

@@ -1,0 +1,48 @@
+"""The host's own Mosquitto, as a child process."""
+
+import os
+import resource
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from pytest_mqtls.drivers.broker import config
+from pytest_mqtls.drivers.broker.mosquitto import serve
+from pytest_mqtls.drivers.broker.offer import offer
+from pytest_mqtls.drivers.broker.settings import Served
+from pytest_mqtls.drivers.processes import child, program
+from pytest_mqtls.rig.roles import Broker, Endpoint, Site
+
+
+class Settings(Served):
+    pass
+
+
+@contextmanager
+def connect(settings: Settings, site: Site) -> Iterator[Broker]:
+    mosquitto = program("mosquitto", "mosquitto")
+
+    @contextmanager
+    def launch(folder: Path, output: BinaryIO) -> Iterator[Callable[[], bool]]:
+        environment = {**os.environ, "OPENSSL_CONF": str(folder / config.OPENSSL_CONF)}
+        argv = [mosquitto, "-c", str(folder / config.MOSQUITTO_CONF)]
+        with child(argv, env=environment, stdout=output, stderr=output) as process:
+            # A device that sleeps never closes its connection, so each wake holds a file for a while.
+            most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+            with suppress(ProcessLookupError):
+                resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (most, most))
+            yield lambda: process.poll() is None
+
+    clear(settings, site)
+    with serve(settings, site, launch, {"kind": "process"}) as broker:
+        yield broker
+
+
+def endpoints(settings: Settings, site: Site) -> dict[str, Endpoint]:
+    """By listener, without starting the broker."""
+    return dict(offer(settings, site).endpoints)
+
+
+def clear(settings: Settings, site: Site) -> list[str]:
+    return config.clear_folders(site)
