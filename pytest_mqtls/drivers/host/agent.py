@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import base64
 import ctypes
+import fcntl
 import json
 import os
 import platform
@@ -25,6 +26,7 @@ from typing import Any
 
 _NOBODY = 65534
 _PR_SET_PDEATHSIG = 1
+_I2C_SLAVE = 0x0703
 _GRACE_S = 3.0
 
 
@@ -34,7 +36,9 @@ class Child:
         self.output = output
         self.end: dict[str, float] | None = None
         self.start_s = time.monotonic()
-        with output.open("wb") as sink:
+        with output.open("ab") as sink:
+            if user is not None:  # so that it can open /dev/stderr
+                os.fchown(sink.fileno(), user, user)
             self.popen = subprocess.Popen(
                 argv,
                 stdin=subprocess.PIPE,
@@ -104,7 +108,7 @@ class Agent:
         return {
             "scratch": str(self.scratch),
             "python": sys.executable,
-            "cores": len(os.sched_getaffinity(0)),
+            "core_ids": sorted(os.sched_getaffinity(0)),
             "cpu": cpu[0].partition(":")[2].strip() if cpu else platform.machine(),
             "kernel": platform.release(),
         }
@@ -139,6 +143,12 @@ class Agent:
         with socket.socket() as probe:
             probe.settimeout(2)
             return probe.connect_ex((address, port)) == 0
+
+    def i2c(self, bus: str, address: int, sent: list[int], count: int) -> list[int]:
+        with open(bus, "r+b", buffering=0) as device:  # noqa: PTH123
+            fcntl.ioctl(device, _I2C_SLAVE, address)
+            device.write(bytes(sent))
+            return list(device.read(count)) if count else []
 
     def start(self, argv: list[str], env: dict[str, str], unprivileged: bool) -> tuple[int, int, str]:
         index = len(self.children)

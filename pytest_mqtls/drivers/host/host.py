@@ -91,8 +91,13 @@ class Host:
         """Removed when the run ends. Also the working directory of every process."""
         self.python: str = facts["python"]
         """On this machine, the interpreter that runs the tests, with its packages."""
-        self.cores: int = facts["cores"]
-        self.identity: Mapping[str, str] = {key: str(facts[key]) for key in ("cpu", "cores", "kernel")}
+        self.core_ids: list[int] = facts["core_ids"]
+        self.cores = len(self.core_ids)
+        self.identity: Mapping[str, str] = {
+            "cpu": facts["cpu"],
+            "cores": str(self.cores),
+            "kernel": facts["kernel"],
+        }
 
     def program(self, name: str, package: str) -> str:
         """The program's path."""
@@ -119,6 +124,10 @@ class Host:
     def free_port(self) -> int:
         return int(self._channel.ask("free_port", self.address))
 
+    def i2c(self, bus: str, address: int, sent: bytes, count: int = 0) -> bytes:
+        """Writes to a chip, then reads `count` bytes from it."""
+        return bytes(self._channel.ask("i2c", bus, address, list(sent), count))
+
     def wait_for_port(self, port: int, server: Process, timeout_s: float = 20.0) -> None:
         """Until the server accepts a connection at this host's address."""
         deadline_s = time.monotonic() + timeout_s
@@ -130,16 +139,22 @@ class Host:
 
     @contextmanager
     def start(
-        self, argv: Command, *, env: Mapping[str, str] | None = None, unprivileged: bool = False
+        self,
+        argv: Command,
+        *,
+        env: Mapping[str, str] | None = None,
+        unprivileged: bool = False,
+        name: str = "",
     ) -> Iterator[Process]:
         """Runs a program, with no shell, until the context ends or the run dies, be it by SIGKILL.
 
-        `unprivileged` makes root run it as nobody. `env` adds to the host's environment.
+        `unprivileged` makes root run it as nobody. `env` adds to the host's environment. Errors call
+        it `name`, or else by its first word.
         """
         words = [str(word) for word in argv]
         index, pid, output = self._channel.ask("start", words, dict(env or {}), unprivileged)
         try:
-            yield Process(self._channel, PurePosixPath(words[0]).name, index, pid, output)
+            yield Process(self._channel, name or PurePosixPath(words[0]).name, index, pid, output)
         finally:
             if self._channel.usable:
                 self._channel.ask("forget", index)

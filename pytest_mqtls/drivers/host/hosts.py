@@ -12,7 +12,16 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from pytest_mqtls.drivers.host.host import Host, open_host
-from pytest_mqtls.drivers.host.meters import CpuMeter, CpuSettings, HostMeter
+from pytest_mqtls.drivers.host.meters import (
+    CpuMeter,
+    CpuSettings,
+    HostMeter,
+    Ina219Settings,
+    RemoteRegisters,
+    SshName,
+    SupplyMeter,
+)
+from pytest_mqtls.drivers.meter import ina219
 from pytest_mqtls.drivers.processes import program
 from pytest_mqtls.rig.roles import Section, Site
 
@@ -20,14 +29,14 @@ _SSH_OPTIONS = ("BatchMode=yes", "ConnectTimeout=10", "ServerAliveInterval=5", "
 
 
 class HostSettings(Section):
-    ssh: str | None = Field(default=None, pattern=r"^[^\s-]\S*$")
-    """`user@host`, or a name in the SSH configuration. Left out, the host is this machine."""
+    ssh: SshName | None = None
+    """Left out, the host is this machine."""
     ssh_config: Path | None = None
     """Instead of the user's own."""
     python: str | None = None
     address: IPv4Address | None = None
     """Where the other host finds this one. Loopback, if left out."""
-    meter: CpuSettings = CpuSettings()
+    meter: CpuSettings | Ina219Settings = Field(default=CpuSettings(), discriminator="kind")
 
 
 class Settings(Section):
@@ -60,10 +69,32 @@ class Hosts:
 
 @contextmanager
 def connect(settings: Settings, site: Site) -> Iterator[Hosts]:
-    with _open(settings.server, site) as server, _open(settings.client, site) as client:
-        meters = {side: CpuMeter(getattr(settings, side).meter.core_w) for side in ("server", "client")}
+    with (
+        _open(settings.server, site) as server,
+        _open(settings.client, site) as client,
+        _meter(settings.server, site) as server_meter,
+        _meter(settings.client, site) as client_meter,
+    ):
+        meters = {"server": server_meter, "client": client_meter}
         shared = settings.server.ssh == settings.client.ssh
         yield Hosts(server, client, meters, local=shared and settings.server.ssh is None, shared=shared)
+
+
+@contextmanager
+def _meter(settings: HostSettings, site: Site) -> Iterator[HostMeter]:
+    chip = settings.meter
+    if isinstance(chip, CpuSettings):
+        yield CpuMeter(chip.core_w)
+    elif chip.ssh is None:
+        with ina219.connect(chip, site) as meter:
+            yield SupplyMeter(meter)
+    else:
+        # A connection of its own, since a host answers nothing else while it waits for a process.
+        with (
+            _open(settings.model_copy(update={"ssh": chip.ssh}), site) as reader,
+            ina219.measuring(RemoteRegisters(reader, chip), chip, site) as meter,
+        ):
+            yield SupplyMeter(meter)
 
 
 def _open(settings: HostSettings, site: Site) -> AbstractContextManager[Host]:
