@@ -1,0 +1,1 @@
+"""Web servers on a gateway, loaded by Siege."""
