@@ -1,0 +1,142 @@
+"""The firmware's core, built for this host and run in virtual time against the real broker."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+from pydantic import Field
+
+from pytest_mqtls.drivers.device.console import Parser
+from pytest_mqtls.drivers.device.job import Job
+from pytest_mqtls.drivers.virtual import costs
+from pytest_mqtls.drivers.virtual.build import Build, build
+from pytest_mqtls.drivers.virtual.control import control_connection
+from pytest_mqtls.drivers.virtual.simulator import Outcome, simulate
+from pytest_mqtls.drivers.virtual.world import Power, seconds, world_of
+from pytest_mqtls.errors import BadInput
+from pytest_mqtls.resources import bundled
+from pytest_mqtls.rig.roles import Broker, Cycle, Device, Section, Site
+from pytest_mqtls.workloads.scenario import Scenario
+
+# Where the simulated broker host is. No packet with this address leaves the simulator.
+_BROKER_ADDRESS = "192.0.2.1"
+_BROKER_PORT = 1883
+_SLOWEST_HANDSHAKE_INSTRUCTIONS = 2e9
+
+
+class Settings(Section):
+    boot_s: float = Field(0.13, ge=0, le=10)
+    join_s: float = Field(2.9, ge=0, le=60)
+    """The median of a log-normal distribution."""
+    join_spread: float = Field(0.15, ge=0, le=2)
+    """The standard deviation of its logarithm."""
+    cpu_mhz: float = Field(80, ge=1, le=10_000)
+    cycles_per_instruction: float = Field(1.5, ge=0, le=100)
+
+
+class VirtualDevice:
+    modelled = True
+    repeatable = True
+
+    def __init__(
+        self, settings: Settings, site: Site, broker: Broker, compiler_flags: Sequence[str] = ()
+    ) -> None:
+        self.identity: Mapping[str, str] = {"kind": "virtual"} | {
+            name: f"{value:g}" for name, value in settings
+        }
+        self.log = site.logs / "serial.log"
+        self._world = world_of(site, "device")
+        self._broker = broker
+        self._compiler_flags = compiler_flags
+        self._build: Build | None = None
+        self._instruction_us = settings.cycles_per_instruction / settings.cpu_mhz
+        self._model = {
+            "boot_us": round(settings.boot_s * 1e6),
+            "join_us": settings.join_s * 1e6,
+            "join_spread": settings.join_spread,
+            "instruction_us": self._instruction_us,
+            **{f"cost_{operation}": count for operation, count in costs.instructions().items()},
+        }
+
+    def load(self, firmware: Path | None) -> str:
+        self._build = build(firmware or bundled("firmware"), self._compiler_flags)
+        return self._build.firmware_hash
+
+    def run(self, scenario: Scenario, count: int, seed: int) -> list[Cycle]:
+        self._build = self._build or build(bundled("firmware"), self._compiler_flags)
+        endpoint = self._broker.endpoint(scenario.security)
+        if endpoint.unix_socket is None:
+            raise BadInput(
+                'the virtual device reaches its broker by a unix socket; use [broker] kind = "process"'
+            )
+        job = Job(scenario, count, replace(endpoint, port=_BROKER_PORT), address=_BROKER_ADDRESS)
+        settings = self._model | {
+            "seed": seed % 2**64,
+            "count": count,
+            "loss": self._world.loss,
+            "delay_us": round(self._world.delay_ms * 1000),
+            "cycle_limit_us": round(
+                job.longest_silence_s * 1e6 + _SLOWEST_HANDSHAKE_INSTRUCTIONS * self._instruction_us
+            ),
+            "broker_socket": endpoint.unix_socket,
+        }
+        with control_connection(self._broker.endpoint(None)) as control:
+            outcome = simulate(
+                self._build.executable, settings, b"".join(job.lines), control.fileno(), 120 + count
+            )
+        with self.log.open("ab") as log:
+            log.write(
+                f"# {scenario}, seed {seed}, firmware {self._build.firmware_hash}\n".encode()
+                + outcome.console
+            )
+        outcome.check(self.log)
+        began_s = self._world()
+        self._account(outcome)
+        return self._cycles(job, outcome, began_s)
+
+    def _account(self, outcome: Outcome) -> None:
+        changes = [(seconds(time_us), Power(state)) for time_us, state in outcome.seen["power"]]
+        self._world.advance([(0.0, Power.AWAKE), *changes], seconds(outcome.seen["end"][0][0]))
+        if counts := self._world.counts:
+            [(up_packets, up_dropped)], [(down_packets, down_dropped)] = (
+                outcome.seen["up"],
+                outcome.seen["down"],
+            )
+            counts.up_packets += up_packets
+            counts.up_dropped += up_dropped
+            counts.down_packets += down_packets
+            counts.down_dropped += down_dropped
+
+    def _cycles(self, job: Job, outcome: Outcome, began_s: float) -> list[Cycle]:
+        """Times, power and bytes are as the simulator saw them, whatever the firmware says."""
+        records = Parser().feed(outcome.console)
+        for record in records:
+            job.acknowledges(record, 0)
+        reports = [record for record in records if record.kind == "cycle"]
+        marks = outcome.seen["mark"]
+        if [report.number("index") for report in reports] != list(range(job.count)) or len(
+            marks
+        ) != job.count + 1:
+            what = (
+                f"asked for {job.count} cycles, it ran {max(len(marks) - 1, 0)} and reported {len(reports)}"
+            )
+            raise outcome.failure(what, self.log)
+        cycles = []
+        for report, ((start_us, bytes_before), (end_us, bytes_after)) in zip(
+            reports, pairwise(marks), strict=True
+        ):
+            start_s, end_s = began_s + seconds(start_us), began_s + seconds(end_us)
+            spans = self._world.spans(start_s, end_s)
+            awake_s = sum((to_s - from_s for from_s, to_s, state in spans if state is Power.AWAKE), 0.0)
+            cycle = job.cycle(report, start_s, end_s, awake_s)
+            cycles.append(
+                replace(cycle, timings={**cycle.timings, "wire_bytes": float(bytes_after - bytes_before)})
+            )
+        return cycles
+
+
+@contextmanager
+def connect(settings: Settings, site: Site, broker: Broker) -> Iterator[Device]:
+    yield VirtualDevice(settings, site, broker)

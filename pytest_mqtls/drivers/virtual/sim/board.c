@@ -1,0 +1,119 @@
+/* The port's clock, sleep, memories and console. */
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "sim.h"
+
+#define CONSOLE_LIMIT_BYTES 65536 /* in one cycle */
+
+static uint64_t boot_us;
+static bool marked;
+
+void board_boot(void) {
+    boot_us = lasting->now_us;
+    lasting->boots++;
+    board_set_power(AWAKE);
+    board_advance_to(boot_us + settings.boot_us);
+    radio_start();
+    mqtls_main();
+    end(FIRMWARE_FAILURE, "mqtls_main returned");
+}
+
+uint64_t board_uptime_us(void) {
+    return lasting->now_us - boot_us;
+}
+
+void board_advance_to(uint64_t time_us) {
+    if (time_us > lasting->now_us)
+        lasting->now_us = time_us;
+    if (lasting->now_us - lasting->cycle_start_us > settings.cycle_limit_us)
+        end(FIRMWARE_FAILURE, "it hangs: no new cycle began within %" PRIu64 " virtual seconds",
+            settings.cycle_limit_us / 1000000);
+}
+
+void board_set_power(enum power power) {
+    if (power != lasting->power)
+        observe("power", lasting->now_us, power);
+    lasting->power = power;
+}
+
+/* Reading the clock takes time, so that a loop which only watches it comes to an end. */
+uint32_t port_now_us(void) {
+    board_advance_to(lasting->now_us + 1);
+    return (uint32_t)board_uptime_us();
+}
+
+void port_deep_sleep_us(uint32_t span_us) {
+    board_set_power(ASLEEP);
+    board_advance_to(lasting->now_us + span_us);
+    link_run(lasting->now_us, false);
+    link_land();
+    relay_check_silence();
+    _exit(SLEPT);
+}
+
+void port_mark_cycle(void) {
+    link_run(lasting->now_us, false);
+    bool woke = lasting->boots > 1 && !marked; /* the boot belongs to the cycle that it serves */
+    marked = true;
+    lasting->cycle_start_us = woke ? boot_us : lasting->now_us;
+    observe("mark", lasting->cycle_start_us, lasting->wire_bytes);
+    if (lasting->marks++ > settings.count)
+        end(FIRMWARE_FAILURE, "it ran more cycles than the %" PRIu64 " of its job", settings.count);
+    memset(lasting->draws, 0, sizeof lasting->draws);
+    lasting->console_bytes = 0;
+    restart_watchdog();
+}
+
+static size_t checked(size_t size, size_t room, const char *memory) {
+    if (size > room || size % 4 != 0)
+        end(FIRMWARE_FAILURE, "it used %zu bytes of %s, which takes whole words up to %zu", size, memory,
+            room);
+    return size;
+}
+
+void port_rtc_read(void *data, size_t size) {
+    memcpy(data, lasting->rtc, checked(size, PORT_RTC_BYTES, "RTC memory"));
+}
+
+void port_rtc_write(const void *data, size_t size) {
+    memcpy(lasting->rtc, data, checked(size, PORT_RTC_BYTES, "RTC memory"));
+}
+
+void port_store_read(void *data, size_t size) {
+    memcpy(data, lasting->store, checked(size, PORT_STORE_BYTES, "the store"));
+}
+
+bool port_store_write(const void *data, size_t size) {
+    memcpy(lasting->store, data, checked(size, PORT_STORE_BYTES, "the store"));
+    return true;
+}
+
+/* The job is all the input that there is: a device that listens for more has finished. */
+int port_console_read(void) {
+    static uint8_t input[4096];
+    static ssize_t size, taken;
+    if (taken == size) {
+        taken = 0;
+        size = read(STDIN_FILENO, input, sizeof input);
+    }
+    if (size > 0)
+        return input[taken++];
+    link_land();
+    relay_check_silence();
+    _exit(FINISHED);
+}
+
+void port_console_write(const char *text, size_t size) {
+    lasting->console_bytes += size;
+    if (lasting->console_bytes > CONSOLE_LIMIT_BYTES)
+        end(FIRMWARE_FAILURE, "it wrote over %d bytes to the console in one cycle", CONSOLE_LIMIT_BYTES);
+    if (write(STDOUT_FILENO, text, size) != (ssize_t)size)
+        end(RIG_FAULT, "the simulator cannot record the console: %m");
+}
+
+void port_entropy(void *data, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        ((uint8_t *)data)[i] = (uint8_t)draw_bits(STREAM_ENTROPY);
+}

@@ -1,0 +1,131 @@
+/* Boots the device again and again, each time in a new process, until the job is over. */
+#include <execinfo.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "sim.h"
+
+/* Of the host, for one cycle, which takes it some milliseconds. */
+#define CPU_LIMIT_S 2
+#define WALL_LIMIT_S 60
+
+struct settings settings;
+struct lasting *lasting;
+
+void end(enum ending ending, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vdprintf(STDERR_FILENO, format, arguments);
+    va_end(arguments);
+    _exit(ending);
+}
+
+void observe(const char *what, uint64_t first, uint64_t second) {
+    char line[64];
+    int size = snprintf(line, sizeof line, "%s %" PRIu64 " %" PRIu64 "\n", what, first, second);
+    if (write(settings.observations, line, (size_t)size) != size)
+        end(RIG_FAULT, "the simulator cannot record what it sees: %m");
+}
+
+void restart_watchdog(void) {
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = CPU_LIMIT_S}, NULL);
+    alarm(WALL_LIMIT_S);
+}
+
+static const char *setting(const char *name) {
+    const char *value = getenv(name);
+    if (!value)
+        end(RIG_FAULT, "the simulator was started without %s", name);
+    return value;
+}
+
+static void read_settings(void) {
+    settings = (struct settings){
+        .seed = strtoull(setting("seed"), NULL, 10),
+        .count = strtoull(setting("count"), NULL, 10),
+        .boot_us = strtoull(setting("boot_us"), NULL, 10),
+        .delay_us = strtoull(setting("delay_us"), NULL, 10),
+        .cycle_limit_us = strtoull(setting("cycle_limit_us"), NULL, 10),
+        .join_us = atof(setting("join_us")),
+        .join_spread = atof(setting("join_spread")),
+        .loss = atof(setting("loss")),
+        .instruction_us = atof(setting("instruction_us")),
+        .observations = atoi(setting("observations")),
+        .control = atoi(setting("control")),
+        .broker_socket = setting("broker_socket"),
+    };
+}
+
+static void dump_stack(int number) {
+    void *frames[32];
+    backtrace_symbols_fd(frames, backtrace(frames, 32), STDERR_FILENO);
+    raise(number);
+}
+
+static void catch_crashes(void) {
+    static const int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGPROF};
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        struct sigaction before;
+        sigaction(numbers[i], NULL, &before);
+        if (before.sa_handler == SIG_DFL) /* a sanitizer's own report is better */
+            sigaction(numbers[i], &(struct sigaction){.sa_handler = dump_stack, .sa_flags = SA_RESETHAND},
+                      NULL);
+    }
+}
+
+static void die_with(pid_t parent) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+        _exit(RIG_FAULT);
+}
+
+static int boot(void) {
+    pid_t parent = getpid();
+    relay_prepare_boot();
+    pid_t child = fork();
+    if (child == 0) {
+        die_with(parent);
+        restart_watchdog();
+        board_boot();
+    }
+    int status;
+    if (child < 0 || waitpid(child, &status, 0) < 0)
+        end(RIG_FAULT, "the simulator cannot start a process: %m");
+    if (WIFEXITED(status))
+        return WEXITSTATUS(status);
+    int number = WTERMSIG(status);
+    if (number == SIGPROF)
+        end(FIRMWARE_FAILURE, "it hangs: one cycle kept the host's CPU busy for %d s", CPU_LIMIT_S);
+    if (number == SIGALRM)
+        end(FIRMWARE_FAILURE, "it hangs: one cycle blocked for %d s", WALL_LIMIT_S);
+    if (number == SIGKILL || number == SIGTERM || number == SIGINT || number == SIGHUP)
+        end(RIG_FAULT, "the simulator was stopped from outside (%s)", strsignal(number));
+    end(FIRMWARE_FAILURE, "it crashed: %s", strsignal(number));
+}
+
+int main(void) {
+    die_with(atoi(setting("parent")));
+    read_settings();
+    catch_crashes();
+    lasting = mmap(NULL, sizeof *lasting, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (lasting == MAP_FAILED)
+        end(RIG_FAULT, "the simulator is out of memory");
+
+    int ending;
+    do
+        ending = boot();
+    while (ending == SLEPT);
+    observe("up", lasting->packets[UP], lasting->dropped[UP]);
+    observe("down", lasting->packets[DOWN], lasting->dropped[DOWN]);
+    observe("end", lasting->now_us, 0);
+    return ending;
+}

@@ -1,0 +1,80 @@
+"""Runs the simulator for one job, and reads what it saw."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from pytest_mqtls.errors import FirmwareFailure, RigFault
+
+_RIG_FAULT = 20
+_NOT_LOADED = 127
+_SHOWN_BYTES = 4000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    console: bytes
+    complaint: str
+    seen: Mapping[str, list[tuple[int, int]]]
+    """`mark`: (time, wire bytes so far); `power`: (time, state); `up`, `down`: (packets, dropped); `end`."""
+
+    def check(self, log: Path) -> None:
+        if self.status == _NOT_LOADED:
+            raise RigFault(
+                f"{self.complaint}; on Debian or Ubuntu: sudo apt-get install liblwip-dev libbearssl-dev"
+            )
+        if self.status == _RIG_FAULT or self.status < 0:
+            raise RigFault(self.complaint or f"the simulator was stopped by signal {-self.status}")
+        if self.status:
+            raise self.failure(self.complaint or f"it exited with status {self.status}", log)
+
+    def failure(self, what: str, log: Path) -> FirmwareFailure:
+        tail = b"\n".join(self.console[-_SHOWN_BYTES:].splitlines()[-5:]).decode(errors="replace")
+        return FirmwareFailure(
+            f"the firmware failed on the virtual device:\n{what}\nThe end of {log}:\n{tail}"
+        )
+
+
+def simulate(
+    executable: Path, settings: Mapping[str, object], job: bytes, control: int, limit_s: float
+) -> Outcome:
+    """The simulator ties its own life to ours, and watches each cycle; `limit_s` is the last resort."""
+    with _memory(job) as stdin, _memory() as stdout, _memory() as observations:
+        given = {**settings, "parent": os.getpid(), "control": control, "observations": observations.fileno()}
+        environment = {name: str(value) for name, value in given.items()}
+        environment["LD_BIND_NOW"] = "1"  # once, rather than after every boot
+        try:
+            ended = subprocess.run(
+                [executable],
+                env=environment,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=subprocess.PIPE,
+                pass_fds=(control, observations.fileno()),
+                process_group=0,
+                timeout=limit_s,
+            )
+        except subprocess.TimeoutExpired:
+            raise RigFault(f"the simulator did not finish within {limit_s:.0f} s") from None
+        except OSError as error:
+            raise RigFault(f"cannot run the virtual device: {error}; set MQTLS_HOME to move it") from None
+        seen: dict[str, list[tuple[int, int]]] = {what: [] for what in ("mark", "power", "up", "down", "end")}
+        observations.seek(0)
+        for line in observations:
+            what, first, second = line.decode().split()
+            seen[what].append((int(first), int(second)))
+        stdout.seek(0)
+        complaint = ended.stderr[:_SHOWN_BYTES].decode(errors="replace").strip()
+        return Outcome(ended.returncode, stdout.read(), complaint, seen)
+
+
+def _memory(content: bytes = b"") -> BinaryIO:
+    """A file that no disk sees, since a job holds keys."""
+    file = os.fdopen(os.memfd_create("mqtls"), "w+b")
+    file.write(content)
+    file.seek(0)
+    return file

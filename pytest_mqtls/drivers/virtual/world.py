@@ -1,0 +1,66 @@
+"""Virtual time, and what else the virtual device, link and meter share."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+
+from pytest_mqtls.errors import BadInput, RigFault
+from pytest_mqtls.rig.roles import Counts, Site
+
+DEFAULT_DELAY_MS = 3.0
+KEPT_CHANGES = 4096
+"""Changes of power state that are remembered besides those of the latest run: about 2,000 cycles."""
+
+
+class Power(IntEnum):
+    AWAKE = 0
+    IDLE = 1
+    ASLEEP = 2
+
+
+def seconds(microseconds: int) -> float:
+    """On a grid of 2**-20 s, where sums are exact: a span does not depend on what ran before it."""
+    return round(microseconds * 1.048576) / 2**20
+
+
+class World:
+    """The rig's clock. It moves only while the device runs."""
+
+    def __init__(self) -> None:
+        self.loss = 0.0
+        self.delay_ms = DEFAULT_DELAY_MS
+        self.counts: Counts | None = None
+        self._now_s = 0.0
+        self._times_s = [0.0]
+        self._states = [Power.AWAKE]
+
+    def __call__(self) -> float:
+        return self._now_s
+
+    def advance(self, changes: Sequence[tuple[float, Power]], span_s: float) -> None:
+        """Appends one run, whose times count from the present."""
+        del self._times_s[:-KEPT_CHANGES], self._states[:-KEPT_CHANGES]
+        self._times_s += [self._now_s + time_s for time_s, _ in changes]
+        self._states += [state for _, state in changes]
+        self._now_s += span_s
+
+    def spans(self, start_s: float, end_s: float) -> Iterator[tuple[float, float, Power]]:
+        """(from, to, state), covering just that time."""
+        times_s = self._times_s
+        if not times_s[0] <= start_s <= end_s <= self._now_s:
+            raise RigFault(
+                f"the virtual meter knows the time from {times_s[0]:.6f} to {self._now_s:.6f} s, not from "
+                f"{start_s:.6f} to {end_s:.6f} s; read it after each run of the device"
+            )
+        index = bisect_right(times_s, start_s)
+        while index < len(times_s) and times_s[index] < end_s:
+            yield start_s, times_s[index], self._states[index - 1]
+            start_s = times_s[index]
+            index += 1
+        yield start_s, end_s, self._states[index - 1]
+
+
+def world_of(site: Site, role: str) -> World:
+    if not isinstance(site.clock, World):
+        raise BadInput(f'a virtual {role} runs in virtual time, so it needs [device] kind = "virtual"')
+    return site.clock
