@@ -41,7 +41,6 @@ user root
 persistence false
 max_queued_messages 0
 sys_interval 0
-log_dest stderr
 log_timestamp_format %Y-%m-%dT%H:%M:%S
 """
 _HASH_ROUNDS = 101  # mosquitto_passwd's own; more would add to the time that a device takes to connect
@@ -51,12 +50,12 @@ def socket_path(folder: Path, listener: str) -> Path:
     return folder / f"{listener}.sock"
 
 
-def write(folder: Path, offer: Offer) -> None:
+def write(folder: Path, offer: Offer, log_dest: str) -> None:
     def copy(source: Path, name: str) -> Path:
         return Path(shutil.copyfile(source, folder / name))
 
     # On a unix socket, TCP_NODELAY only earns a warning for each connection.
-    lines = [_GENERAL, f"set_tcp_nodelay {str(bool(offer.bind)).lower()}"]
+    lines = [_GENERAL, f"log_dest {log_dest}", f"set_tcp_nodelay {str(bool(offer.bind)).lower()}"]
     login = offer.endpoints["plain"]
     if login.username:
         passwords = folder / "passwords"

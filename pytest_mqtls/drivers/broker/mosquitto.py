@@ -117,11 +117,13 @@ class Mosquitto:
 
 
 @contextmanager
-def serve(settings: Served, site: Site, launch: Launch, identity: Mapping[str, str]) -> Iterator[Mosquitto]:
+def serve(
+    settings: Served, site: Site, launch: Launch, identity: Mapping[str, str], log_dest: str = "stderr"
+) -> Iterator[Mosquitto]:
     offered = offer(settings, site)
     site.logs.mkdir(parents=True, exist_ok=True)
     with config.run_folder(site) as folder, (site.logs / "broker.log").open("ab", buffering=0) as output:
-        config.write(folder, offered)
+        config.write(folder, offered, log_dest)
         broker = Mosquitto(offered, site, folder, output, launch)
         try:
             broker.start()

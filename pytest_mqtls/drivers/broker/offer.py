@@ -41,7 +41,7 @@ def offer(settings: Served, site: Site) -> Offer:
     password = settings.password(site.base)
     needs_login = bool(password or settings.username or (bind and not bind.is_loopback))
     kept = _kept(settings, site.state / "broker") if bind or needs_login else None
-    ports = kept.ports if kept and bind else dict.fromkeys(LISTENERS, 0)
+    ports = kept.ports if kept and bind else {str(name): 0 for name in LISTENERS}
     plain = Endpoint(address, ports["plain"])
     if kept and needs_login:
         plain = replace(plain, username=settings.username or "mqtls", password=password or kept.password)

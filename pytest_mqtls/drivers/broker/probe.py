@@ -5,7 +5,7 @@ import ssl
 import struct
 from contextlib import ExitStack
 
-from pytest_mqtls.errors import RigFault
+from pytest_mqtls.errors import BadInput, RigFault
 from pytest_mqtls.rig.roles import Credentials, Endpoint
 
 _ANSWER_S = 5
@@ -19,25 +19,34 @@ def tls_context(credentials: Credentials) -> ssl.SSLContext:
     context.check_hostname = False
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     context.maximum_version = ssl.TLSVersion.TLSv1_2
-    context.load_verify_locations(credentials.ca)
-    if credentials.client_certificate:
-        context.load_cert_chain(credentials.client_certificate, credentials.client_key)
+    try:
+        context.load_verify_locations(credentials.ca)
+        if credentials.client_certificate:
+            context.load_cert_chain(credentials.client_certificate, credentials.client_key, password="")
+    except ssl.SSLError as error:
+        files = ", ".join(map(str, filter(None, (credentials.ca, credentials.client_certificate))))
+        raise BadInput(f"cannot load {files} as PEM, with a key that has no passphrase: {error}") from None
     return context
 
 
-def probe(endpoint: Endpoint) -> None:
-    """Connects by the unix socket if there is one. An OSError means that nothing answers, perhaps not yet."""
+def probe(endpoint: Endpoint) -> bytes | None:
+    """Connects, by the unix socket if there is one, and returns the broker's certificate.
+
+    An OSError means that nothing answers, perhaps not yet.
+    """
     with ExitStack() as stack:
         connection = stack.enter_context(
             socket.socket(socket.AF_UNIX if endpoint.unix_socket else socket.AF_INET)
         )
         connection.settimeout(_ANSWER_S)
+        if not endpoint.unix_socket:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.connect(
             str(endpoint.unix_socket) if endpoint.unix_socket else (endpoint.address, endpoint.port)
         )
         if endpoint.credentials:
+            context = tls_context(endpoint.credentials)
             try:
-                context = tls_context(endpoint.credentials)
                 connection = stack.enter_context(
                     context.wrap_socket(connection, server_hostname=endpoint.address)
                 )
@@ -57,6 +66,7 @@ def probe(endpoint: Endpoint) -> None:
                 f"the broker refused a connection ({answer.hex(' ')}); check the username and password"
             )
         connection.sendall(_DISCONNECT)
+        return connection.getpeercert(binary_form=True) if isinstance(connection, ssl.SSLSocket) else None
 
 
 def _connect_packet(endpoint: Endpoint) -> bytes:

@@ -6,11 +6,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 import paho.mqtt.client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion
 
+from pytest_mqtls.drivers.broker.probe import tls_context
 from pytest_mqtls.errors import BadInput, RigFault
 from pytest_mqtls.rig.roles import Endpoint, Message, message_id
 
@@ -19,6 +20,7 @@ ANSWER_S = 10.0
 
 _PREFIX = "mqtls/"
 _MARKERS = "mqtls/marker-"
+_VERSION = "$SYS/broker/version"
 # Mosquitto reads one packet from each client in a turn, so a marker can overtake a device's CONNECT and
 # PUBLISH. It takes a few rounds in which nothing else came to show that nothing is waiting.
 _QUIET_ROUNDS = 4
@@ -30,13 +32,13 @@ _MAX_UNASKED = 1_000_000
 class Subscriber:
     """What it has heard outlasts its connections."""
 
-    def __init__(self, clock: Callable[[], float], *, linger_s: float = 0.0) -> None:
+    def __init__(self, clock: Callable[[], float], *, linger_s: float = 0.0, recent: int = _RECENT) -> None:
         """`linger_s` is how long to wait for a missing id, where the marker may overtake it."""
-        self._clock, self._linger_s = clock, linger_s
+        self._clock, self._linger_s, self._most_recent = clock, linger_s, recent
         self._changed = threading.Condition()
         self._marker = _MARKERS + secrets.token_hex(6)
         self._client: mqtt.Client | None = None
-        self._fault = ""
+        self._fault = self._version = ""
         self._acks = self._sent = self._echoed = self._heard = 0
         self._filters: set[str] = set()
         self._unasked: set[str] = set()
@@ -45,9 +47,7 @@ class Subscriber:
         self._forgotten_until_s = float("-inf")
 
     @contextmanager
-    def attached(
-        self, endpoint: Endpoint, prepare: Callable[[mqtt.Client], None] | None = None
-    ) -> Iterator[None]:
+    def attached(self, endpoint: Endpoint) -> Iterator[Self]:
         """Subscribed to everything inside the context."""
         client = mqtt.Client(
             CallbackAPIVersion.VERSION2,
@@ -59,8 +59,8 @@ class Subscriber:
         client.on_message, client.on_disconnect = self._on_message, self._on_disconnect
         if endpoint.username:
             client.username_pw_set(endpoint.username, endpoint.password or None)
-        if prepare:
-            prepare(client)
+        if endpoint.credentials:
+            client.tls_set_context(tls_context(endpoint.credentials))
         self._fault, self._acks = "", 0
         self._filters.clear()
         where = str(endpoint.unix_socket or endpoint.address)
@@ -76,7 +76,7 @@ class Subscriber:
             self._client = client
             self._subscribe(client, "#")
             self._round_trip(client)
-            yield
+            yield self
         finally:
             self._client = None
             client.disconnect()
@@ -96,8 +96,8 @@ class Subscriber:
             have = found()
             # Ids are asked about once as a rule, so only the latest answers are kept.
             self._unasked -= have
-            if len(self._answered) > _RECENT:
-                self._answered = dict.fromkeys(list(self._answered)[-_RECENT // 2 :])
+            if len(self._answered) > self._most_recent:
+                self._answered = dict.fromkeys(list(self._answered)[-self._most_recent // 2 :])
             self._answered.update(dict.fromkeys(have))
         return have
 
@@ -111,10 +111,17 @@ class Subscriber:
         self._drain(lambda: False)
         with self._changed:
             if since_s <= self._forgotten_until_s:
-                raise RigFault(f"the broker has carried over {_RECENT} messages since then; ask more often")
+                raise RigFault(
+                    f"the broker has carried over {self._most_recent} messages since then; ask more often"
+                )
             recent = [message for message in self._recent if message.time_s >= since_s]
         matching = {name for name in {each.topic for each in recent} if mqtt.topic_matches_sub(topic, name)}
         return [message for message in recent if message.topic in matching]
+
+    def version(self) -> str:
+        """Empty if the broker does not say."""
+        self.messages(_VERSION, float("inf"))
+        return self._version
 
     def _drain(self, enough: Callable[[], bool]) -> None:
         if (client := self._client) is None:
@@ -167,12 +174,14 @@ class Subscriber:
     def _on_message(self, _client: Any, _data: Any, message: mqtt.MQTTMessage) -> None:
         topic, size = message.topic, len(message.payload)
         with self._changed:
+            if topic == _VERSION:
+                self._version = message.payload.decode(errors="replace").removeprefix("mosquitto version ")
             if topic == self._marker:
                 self._echoed = self._sent if message.payload == b"%d" % self._sent else self._echoed
             elif not message.retain and not topic.startswith(_MARKERS):  # a retained one is from the past
                 self._heard += 1
                 self._recent.append(Message(topic, size, self._clock()))
-                if len(self._recent) > _RECENT:
+                if len(self._recent) > self._most_recent:
                     self._forgotten_until_s = self._recent.popleft().time_s
                 if topic.startswith(_PREFIX):
                     self._unasked.add(message_id(topic.rpartition("/")[2], size))

@@ -1,0 +1,27 @@
+import shutil
+import time
+
+import pytest
+
+from pytest_mqtls.drivers import certs
+from pytest_mqtls.rig.roles import Site
+
+
+@pytest.fixture(scope="session")
+def make_site(mqtls_home, tmp_path_factory):
+    """Sites that start with keys, since those take a second to make."""
+    source = mqtls_home / "broker-tests"
+    for kind in certs.KINDS:
+        certs.chain(source, kind, ["127.0.0.1"])
+
+    def make():
+        folder = tmp_path_factory.mktemp("site")
+        shutil.copytree(source, folder / "state")
+        return Site("test", time.monotonic, folder / "state", folder / "logs", folder)
+
+    return make
+
+
+@pytest.fixture
+def site(make_site):
+    return make_site()
