@@ -1,0 +1,24 @@
+"""Independent loss and nothing else, for a kernel without netem."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+
+from pytest_mqtls.drivers.link import held
+from pytest_mqtls.rig.roles import Broker, Link, Site
+
+
+class Settings(held.OnInterface):
+    pass
+
+
+def connect(settings: Settings, site: Site, broker: Broker) -> AbstractContextManager[Link]:
+    return on_ports(settings, site, broker.ports())
+
+
+def on_ports(settings: Settings, site: Site, ports: Sequence[int]) -> AbstractContextManager[Link]:
+    """For any server that is reached through the interface on these TCP ports."""
+    return held.hold("nftables", settings.interface, ports, {})
+
+
+def clear(settings: Settings, site: Site) -> list[str]:
+    return held.clear(settings.interface)
