@@ -1,6 +1,7 @@
 """What a column's heading says: a name and a unit."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e-3, "u": 1e-6, "μ": 1e-6, "n": 1e-9}
@@ -16,6 +17,7 @@ _UNITS = {
         for plural in ("", "s")
         for prefix, scale in (_PREFIX_WORDS | _PREFIXES).items()
     },
+    **{prefix + "wh": ("J", 3600 * scale) for prefix, scale in _PREFIXES.items()},
     "minutes": ("s", 60.0),
     "hours": ("s", 3600.0),
     "days": ("s", 86400.0),
@@ -24,6 +26,7 @@ _UNITS = {
 _SHORT_TIMES = {"min": ("s", 60.0), "h": ("s", 3600.0), "d": ("s", 86400.0)}
 _BRACKETED = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
 _LAST_WORD = re.compile(r"(?:(.*?)(?:\sin\s|[\s_/-]+|(?<=[a-z]{3})(?=[A-Z])))?([^\W_]+)")
+_WITHIN = re.compile(r"(?i)(.+?)[\s_(\[]+([muμ][wavs])[\s_)\]]+(.+)")
 _TIME = re.compile(
     r"(elapsed|unix|epoch|rel|relative)?(t|ts|time|timestamp|datetime|date|elapsed|epoch)(utc)?"
 )
@@ -31,7 +34,7 @@ _TIME = re.compile(
 
 def si_unit(written: str) -> tuple[str, float] | None:
     """The SI unit, and how many of it one of these is."""
-    word = written.strip(" ()[]").casefold()
+    word = written.strip("()[]").replace(" ", "").casefold()
     return _UNITS.get(word) or _SHORT_TIMES.get(word)
 
 
@@ -53,13 +56,15 @@ class Heading:
     @classmethod
     def parse(cls, number: int, text: str, unit: str = "") -> "Heading":
         """`unit` is what a row below the headings says."""
-        stem = text
-        if match := _BRACKETED.fullmatch(text):
+        stem = name = unicodedata.normalize("NFKC", text)
+        last = _LAST_WORD.fullmatch(name)
+        before, word = (last[1] or "", last[2]) if last else ("", "")
+        if match := _BRACKETED.fullmatch(name):
             stem, unit = match[1], match[2].strip()
-        elif match := _LAST_WORD.fullmatch(text):
-            before, word = match[1] or "", match[2].casefold()
-            if word in _UNITS or (word in _SHORT_TIMES and _TIME.fullmatch(plain(before))):
-                stem, unit = before, unit or match[2]
+        elif word.casefold() in _UNITS or (si_unit(word) and _TIME.fullmatch(plain(before))):
+            stem, unit = before, unit or word
+        elif match := _WITHIN.fullmatch(name):
+            stem, unit = match[1] + match[3], unit or match[2]
         return cls(number, text, plain(stem), unit)
 
     @property

@@ -19,6 +19,10 @@ from pytest_mqtls.store.layout import MISSING, REMARK, find_layout, is_clock, sp
 
 Numbers: TypeAlias = NDArray[np.float64]
 _OVER_RANGE = 9e37
+_A_NUMBER = (
+    "a number, or is an ambiguous one. Use the column's unit, one decimal mark and no thousands "
+    "separator, and leave a missing value empty"
+)
 _A_TIME = "a time like the others"
 _COUNTER = re.compile(
     r"(?i)(.*[\s_-])?(id|index|idx|n|no|nr|seq|run|row|trial|sample|cycle|build|night|day)|#"
@@ -63,7 +67,9 @@ class Table:
         return 2 * sum(map(is_clock, top := self.top(heading))) > len(top)
 
     def holds_numbers(self, heading: Heading) -> bool:
-        return 2 * sum(bool(split_number(cell)) for cell in self.top(heading)) > len(self.top(heading))
+        """An empty column with a unit counts, so that no other is taken in its place."""
+        top = self.top(heading)
+        return 2 * sum(bool(split_number(cell)) for cell in top) > len(top) if top else bool(heading.unit)
 
     def named(self, name: str) -> list[Heading]:
         """Letter case and punctuation do not count, and the unit may be left out."""
@@ -91,7 +97,7 @@ class Table:
             raise BadInput(
                 f"{self.path} seems to hold no measurement; name one of {listed(found)} with --column"
             )
-        found = [one for one in measured if len(set(self.top(one))) > 1] or measured or found
+        found = [one for one in measured if len(set(self.top(one))) != 1] or measured or found
         if len(with_unit := [one for one in found if si_unit(one.unit)]) == 1:
             return with_unit[0]
         if len(found) != 1:
@@ -101,11 +107,9 @@ class Table:
 
     def numbers(self, heading: Heading) -> Numbers:
         """In SI units."""
-        due = (
-            f"a number{f' in {heading.unit}' if heading.unit else ''} that can be read in only one way. "
-            "Use one decimal mark and no thousands separator, and leave a missing value empty"
-        )
-        return self._read(heading, lambda text: cells.number(text, self.layout, heading), due) * heading.si[1]
+        values = self._read(heading, lambda text: cells.number(text, self.layout, heading), _A_NUMBER)
+        values *= heading.si[1]
+        return values
 
     def readings(self, heading: Heading) -> Numbers:
         """`numbers`, without the -1 that loggers write for no reading, unless others are that low."""

@@ -177,7 +177,8 @@ def _record(readings: Iterator[Reading], trace: Trace, log: TextIO) -> None:
     rows.writerow(["time_s", "power_w", "fault"])
     for end_s, power_w in readings:
         cells = ["", power_w.reason] if isinstance(power_w, Bad) else [f"{power_w:.6g}", ""]
-        rows.writerow([f"{end_s:.4f}", *cells])
+        if power_w is not NOT_YET:
+            rows.writerow([f"{end_s:.4f}", *cells])
         trace.add(end_s, power_w)
 
 
