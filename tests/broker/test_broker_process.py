@@ -11,13 +11,14 @@ import time
 import tracemalloc
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 
 import psutil
 import pytest
 from pydantic import ValidationError
 
 from pytest_mqtls.drivers import certs
-from pytest_mqtls.drivers.broker import process, subscriber
+from pytest_mqtls.drivers.broker import mosquitto, process, subscriber
 from pytest_mqtls.errors import BadInput, RigFault
 from pytest_mqtls.workloads.scenario import Tls
 from tests.broker import clients
@@ -131,11 +132,11 @@ def test_thousands_of_sleeping_devices_under_a_low_file_limit(site):
         assert len(broker.received([f"{number}/1" for number in range(3000)])) == 3000
 
 
-def test_memory_stays_flat_and_a_forgotten_past_is_not_passed_off_as_empty(site):
+def test_memory_stays_flat_and_a_forgotten_past_is_not_passed_off_as_empty(site, monkeypatch):
+    monkeypatch.setattr(mosquitto, "Subscriber", partial(subscriber.Subscriber, recent=100))
     with ExitStack() as stack:
-        plain = stack.enter_context(process.connect(process.Settings(), site)).endpoint(None)
-        witness = stack.enter_context(subscriber.Subscriber(site.clock, recent=100).attached(plain))
-        device = stack.enter_context(clients.unix(plain))
+        broker = stack.enter_context(process.connect(process.Settings(), site))
+        device = stack.enter_context(clients.unix(broker.endpoint(None)))
         device.sendall(CONNECT)
         used = []
         tracemalloc.start()
@@ -143,11 +144,11 @@ def test_memory_stays_flat_and_a_forgotten_past_is_not_passed_off_as_empty(site)
         for block in range(20):
             tags = [f"{block}.{each}" for each in range(200)]
             device.sendall(b"".join(publish_packet(f"mqtls/{tag}", b"x") for tag in tags))
-            assert len(witness.received([f"{tag}/1" for tag in tags])) == 200
+            assert len(broker.received([f"{tag}/1" for tag in tags])) == 200
             used.append(tracemalloc.get_traced_memory()[0])
         assert min(used[-4:]) - max(used[:4]) < 50_000
         with pytest.raises(RigFault, match="over 100 messages"):
-            witness.messages("#", 0)
+            broker.messages("#", 0)
 
 
 def test_messages_serves_any_filter(shared):
@@ -182,12 +183,12 @@ def test_a_bad_filter_is_refused(shared, topic):
 def test_a_dead_broker_is_a_rig_fault(site, monkeypatch, number, why):
     with process.connect(process.Settings(), site) as broker:
         monkeypatch.setattr(subscriber, "ANSWER_S", 0.3 if number == signal.SIGSTOP else 10)
-        mosquitto = mosquitto_of(broker)
-        mosquitto.send_signal(number)
-        clients.eventually(lambda: mosquitto.status() in ("stopped", "zombie"))
+        running = mosquitto_of(broker)
+        running.send_signal(number)
+        clients.eventually(lambda: running.status() in ("stopped", "zombie"))
         with pytest.raises(RigFault, match=rf"{why}.*broker\.log"):
             broker.received(["a/1"])
-        mosquitto.kill()
+        running.kill()
 
 
 def test_an_outage_refuses_connections_and_then_ends(site):
@@ -306,11 +307,11 @@ def test_a_killed_runs_broker_dies_and_its_folder_alone_is_cleared(site):
         subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as run,
     ):
         folder = os.path.dirname(run.stdout.readline())  # noqa: PTH120
-        (mosquitto,) = psutil.Process(run.pid).children()
+        (running,) = psutil.Process(run.pid).children()
         run.kill()
         run.wait()
         with suppress(psutil.NoSuchProcess):
-            clients.eventually(lambda: mosquitto.status() == "zombie")
+            clients.eventually(lambda: running.status() == "zombie")
         assert process.clear(process.Settings(), site) == [f"removed a broker's folder, {folder}"]
         assert living.endpoint(None).unix_socket.exists()
 
