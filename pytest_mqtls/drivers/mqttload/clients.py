@@ -1,0 +1,94 @@
+"""Puts the load generator on a host, and runs it there."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import paho.mqtt
+
+from pytest_mqtls.drivers.host.host import Host, Process
+from pytest_mqtls.drivers.mqttload.brokers import SuiteUnknown
+from pytest_mqtls.drivers.mqttload.generator.job import CONNECT_S, Job, Target
+from pytest_mqtls.errors import RigFault
+
+_SUMMING_UP_S = 60
+# Otherwise glibc returns each large message's memory to the kernel, and the next must fault it in again.
+_KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(64 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
+
+
+@cache
+def _archive() -> bytes:
+    folders = {
+        "generator": Path(__file__).with_name("generator"),
+        "paho/mqtt": Path(paho.mqtt.__file__).parent,
+    }
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("__main__.py", "from generator.main import main\n\nmain()\n")
+        for name, folder in folders.items():
+            for file in folder.glob("*.py"):
+                archive.writestr(f"{name}/{file.name}", file.read_bytes())
+    return buffer.getvalue()
+
+
+def _last_reply(output: str) -> dict[str, Any]:
+    try:
+        reply = dict(json.loads(output.splitlines()[-1]))
+    except (ValueError, IndexError):
+        raise RigFault(f"the load generator failed: {output.strip()[-500:] or 'it was killed'}") from None
+    if "unsupported" in reply:
+        raise SuiteUnknown(reply["unsupported"])
+    if "fault" in reply:
+        raise RigFault(reply["fault"])
+    return reply
+
+
+class Connected:
+    """Every client has its CONNACK."""
+
+    def __init__(self, process: Process, job: Job) -> None:
+        self._process, self._job = process, job
+
+    def run(self) -> dict[str, Any]:
+        self._process.send("\n")
+        return _last_reply(self._process.wait(self._job.timeout_s + _SUMMING_UP_S).output)
+
+
+class Tap:
+    def __init__(self, process: Process) -> None:
+        self._process = process
+        self.port: int = _last_reply(process.wait_for("}\n", CONNECT_S))["port"]
+
+    def heard(self) -> dict[str, Any]:
+        """`facts` of the bridge's connection, and its `round_trip_s`."""
+        return _last_reply(self._process.wait_for('"round_trip_s"', CONNECT_S))
+
+
+class Generator:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        folder = host.folder("generator")
+        host.run([host.python, "-I", "-m", "zipfile", "-e", host.put(folder / "all.zip", _archive()), folder])
+        self._command = [host.python, "-I", "-S", str(folder)]
+        offer = _last_reply(host.run([*self._command, "offer"], check=False).output)
+        self.suites: list[str] = offer["suites"]
+        self.versions: str = offer["versions"]
+
+    @contextmanager
+    def connect(self, job: Job) -> Iterator[Connected]:
+        with self._host.start([*self._command, "load"], env=_KEEP_MEMORY) as process:
+            process.send(json.dumps(asdict(job)) + "\n")
+            _last_reply(process.wait_for("}\n", 10 * CONNECT_S))
+            yield Connected(process, job)
+
+    @contextmanager
+    def tap(self, central: Target, *, secure: bool) -> Iterator[Tap]:
+        arguments = ["tap", central.address, str(central.port), "tls" if secure else "plain"]
+        with self._host.start([*self._command, *arguments]) as process:
+            yield Tap(process)

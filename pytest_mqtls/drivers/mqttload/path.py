@@ -1,0 +1,40 @@
+"""The network between the client host and the server host."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+
+from pytest_mqtls.drivers.host.host import Host
+from pytest_mqtls.drivers.host.hosts import Hosts
+from pytest_mqtls.drivers.link import netem
+from pytest_mqtls.rig.roles import Counts, Site
+from pytest_mqtls.workloads.conditions import Conditions
+
+
+@dataclass
+class Passage:
+    """What the link did in one run. Complete when the run's context has ended."""
+
+    counts: Counts = field(default_factory=Counts)
+    overloaded: bool = False
+    """The emulation itself could not keep up."""
+
+
+@dataclass(frozen=True)
+class Path:
+    kind: str
+    server: Host
+    client: Host
+    bypass_address: str
+    """Where the subscriber finds the server, on any port but the impaired one, without crossing the link."""
+    impair: Callable[[Conditions, int, int], AbstractContextManager[Passage]] | None = None
+    """Takes the conditions, the server's port and a seed."""
+
+
+def through_netem(hosts: Hosts, settings: netem.Settings, site: Site) -> Path:
+    @contextmanager
+    def impair(conditions: Conditions, port: int, _seed: int) -> Iterator[Passage]:
+        with netem.on_ports(settings, site, [port]) as link, link.impair(conditions) as counts:
+            yield Passage(counts)
+
+    return Path("netem", hosts.server, hosts.client, hosts.server.address, impair)

@@ -1,0 +1,156 @@
+"""Measures a grid of MQTT loads in interleaved rounds, and says which to run and whether it matters."""
+
+import json
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Protocol, cast
+
+from pytest_mqtls.errors import BadInput, MissingPart
+from pytest_mqtls.rig.loop import Arm, Loop
+from pytest_mqtls.rig.roles import Build
+from pytest_mqtls.stats import metrics
+from pytest_mqtls.stats.estimate import MIN_OBSERVATIONS, Arms
+from pytest_mqtls.stats.formula import Term
+from pytest_mqtls.stats.ranking import Place, Ranking, Spread, average
+from pytest_mqtls.store.files import write_atomically
+from pytest_mqtls.workloads.base import number, whole
+from pytest_mqtls.workloads.mqtt import MqttLoad
+
+FORMAT = 1
+MAX_LOADS = 300
+MAX_ROUNDS = 1000
+
+_FACTORS: dict[str, Callable[[MqttLoad], str]] = {
+    "suite": lambda load: load.pinned_suite or "plain",
+    "tls": lambda load: load.tls_version or "plain",
+    "qos": lambda load: str(load.qos),
+    "mqtt": lambda load: load.mqtt,
+    "label": lambda load: load.label,
+}
+
+
+class _KnowsSuites(Protocol):
+    def suites(self) -> dict[str, str | None]: ...
+
+    def lack(self, suite: str) -> str | None: ...
+
+
+def _runner(loop: Loop) -> _KnowsSuites:
+    return cast(_KnowsSuites, loop.runner_for(MqttLoad.kind, Build()))
+
+
+def suites(loop: Loop) -> dict[str, str | None]:
+    """Every suite worth trying on the rig's broker, with the reason why it is unsupported, or None."""
+    return _runner(loop).suites()
+
+
+@dataclass(frozen=True)
+class Question:
+    metric: str = "total_rate"
+    rounds: int = 10
+    margin: float = 0.10
+    """The smallest difference that matters."""
+
+    def __post_init__(self) -> None:
+        metrics.find(MqttLoad.kind, self.metric)
+        whole("rounds", self.rounds, MIN_OBSERVATIONS, MAX_ROUNDS)
+        number("margin", self.margin, 1e-6, 1, " (10% is 0.10)")
+
+
+def sweep(loop: Loop, loads: Sequence[MqttLoad], question: Question) -> dict[str, Any]:
+    """The ranking, as `sweep.json` holds it. Trials that the loop's ledger has are not taken again."""
+    distinct = list({load.key(): load for load in loads}.values())
+    if not 1 <= len(distinct) <= MAX_LOADS:
+        raise BadInput(f"a sweep takes 1 to {MAX_LOADS} workloads, not {len(distinct)}; split the grid")
+    lacks = {suite: _runner(loop).lack(suite) for load in distinct if (suite := load.pinned_suite)}
+    unsupported = {suite: reason for suite, reason in lacks.items() if reason}
+    arms = [Arm(load, Build()) for load in distinct if load.pinned_suite not in unsupported]
+    if not arms:
+        reasons = "; ".join(f"{suite}: {reason}" for suite, reason in unsupported.items())
+        raise MissingPart(f"every suite is unsupported ({reasons}); see `mqtls sweep --list`")
+
+    metric = metrics.find(MqttLoad.kind, question.metric)
+    candidates = {arm: Term(question.metric, metric, arm) for arm in arms}
+    sample = loop.sample(dict.fromkeys(arms, question.rounds), "sweep")
+    ranking = Ranking(dict(candidates.items()), sample)
+    cuts = ranking.cuts()
+    ends = _confirm_ends(loop, ranking, cuts, question.rounds)
+    cuts -= {end["cut"] for end in ends.values() if not end["confirmed"]}
+    places = ranking.places(cuts)
+    return {
+        "format": FORMAT,
+        **asdict(question),
+        "unit": metric.unit,
+        "larger_is_better": metric.larger_is_better,
+        **{
+            end: ends[end]["name"] if ends.get(end, {}).get("confirmed") else None
+            for end in ("best", "worst")
+        },
+        **_importance(ranking, question.margin),
+        "ranking": [_row(place, sample) for place in places],
+        "confirmations": {end: {k: v for k, v in found.items() if k != "cut"} for end, found in ends.items()},
+        "factors": _factors(candidates, sample, question.margin),
+        "unsupported": unsupported,
+        "warnings": sorted({text for place in places for text in place.estimate.warnings}),
+    }
+
+
+def save(result: Mapping[str, Any], folder: Path) -> None:
+    write_atomically(folder / "sweep.json", json.dumps(result, indent=1, allow_nan=False) + "\n")
+
+
+def _confirm_ends(loop: Loop, ranking: Ranking, cuts: set[int], rounds: int) -> dict[str, dict[str, Any]]:
+    """One that is alone in the first or the last rank must differ from its neighbour in fresh trials too."""
+    order = cast(list[Arm], ranking.order)
+    claims = {end: cut for end, cut in (("best", 1), ("worst", len(order) - 1)) if cut in cuts}
+    involved = [arm for cut in claims.values() for arm in order[cut - 1 : cut + 1]]
+    fresh = loop.sample(dict.fromkeys(involved, rounds), "confirm") if claims else {}
+    ends = {}
+    for end, cut in claims.items():
+        better, worse = order[cut - 1 : cut + 1]
+        found = ranking.advantage(better, worse, fresh)
+        name, rival = (better, worse) if end == "best" else (worse, better)
+        ends[end] = {
+            "name": str(name),
+            "against": str(rival),
+            "ratio": found.record(),
+            "confirmed": found.low > 1,
+            "cut": cut,
+        }
+    return ends
+
+
+def _importance(ranking: Ranking, margin: float) -> dict[str, Any]:
+    spread = ranking.spread() if len(ranking.order) > 1 else Spread(1.0, 1.0, 1.0)
+    figures = {name: figure if math.isfinite(figure) else None for name, figure in asdict(spread).items()}
+    return {"matters": spread.matters(margin), "spread": figures}
+
+
+def _place(place: Place) -> dict[str, Any]:
+    return {
+        "name": str(place.name),
+        "rank": place.rank,
+        **place.estimate.record(),
+        "behind": place.behind.record() if place.behind else None,
+    }
+
+
+def _row(place: Place, sample: Arms) -> dict[str, Any]:
+    first = sample[place.name][0]
+    return {**_place(place), "workload": first.workload, "curve": first.notes.get("curve")}
+
+
+def _factors(candidates: Mapping[Arm, Term], sample: Arms, margin: float) -> dict[str, Any]:
+    """For each choice that the grid varies, its options, each averaged over the other choices."""
+    found = {}
+    for factor, option_of in _FACTORS.items():
+        options: dict[Hashable, list[Term]] = {}
+        for arm, term in candidates.items():
+            options.setdefault(option_of(cast(MqttLoad, arm.workload)), []).append(term)
+        if len(options) > 1:
+            ranking = Ranking({option: average(parts) for option, parts in options.items()}, sample)
+            places = [_place(place) for place in ranking.places(ranking.cuts())]
+            found[factor] = {**_importance(ranking, margin), "ranking": places}
+    return found

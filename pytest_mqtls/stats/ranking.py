@@ -1,0 +1,110 @@
+"""Ranks many candidates without crowning noise.
+
+Among many equals, one is always first. So every pair is compared with a band that is wide enough for all
+pairs together (Bonferroni), and a rank ends only where all above it differ from all below it.
+"""
+
+import math
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, product
+from typing import Literal
+
+from pytest_mqtls.stats.estimate import MIN_OBSERVATIONS, Arms, Estimate, estimate
+from pytest_mqtls.stats.formula import Formula, Operation, terms
+from pytest_mqtls.stats.intervals import TAIL
+
+
+@dataclass(frozen=True)
+class Place:
+    name: Hashable
+    rank: int
+    estimate: Estimate
+    behind: Estimate | None
+    """How many times better the leader is, with a band that holds for all pairs at once."""
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How many times better the truly best candidate is than the truly worst."""
+
+    value: float
+    low: float
+    high: float
+
+    def matters(self, margin: float) -> Literal["yes", "no", "inconclusive"]:
+        if self.low > 1 + margin:
+            return "yes"
+        return "no" if self.high < 1 + margin else "inconclusive"
+
+
+def average(parts: Sequence[Formula]) -> Formula:
+    return Operation("/", _sum(parts), float(len(parts)))
+
+
+def _sum(parts: Sequence[Formula]) -> Formula:
+    half = len(parts) // 2
+    return Operation("+", _sum(parts[:half]), _sum(parts[half:])) if half else parts[0]
+
+
+class Ranking:
+    """Of one candidate or more, whose arms were measured in the same rounds."""
+
+    def __init__(self, candidates: Mapping[Hashable, Formula], arms: Arms) -> None:
+        self._candidates, self._arms = candidates, arms
+        self._larger_is_better = next(terms(next(iter(candidates.values())))).metric.larger_is_better
+        self._tail = TAIL / max(1, math.comb(len(candidates), 2))
+        self._estimates = {name: _estimate(formula, arms, TAIL) for name, formula in candidates.items()}
+        self.order = sorted(
+            candidates, key=lambda name: self._estimates[name].value, reverse=self._larger_is_better
+        )
+        """Best first, by value alone."""
+
+    def advantage(self, better: Hashable, worse: Hashable, arms: Arms, tail: float = TAIL) -> Estimate:
+        """Above 1 if `better` is."""
+        pair = (better, worse) if self._larger_is_better else (worse, better)
+        found = _estimate(Operation("/", *(self._candidates[name] for name in pair)), arms, tail)
+        return found if found.observations >= MIN_OBSERVATIONS else replace(found, low=0.0, high=math.inf)
+
+    def cuts(self) -> set[int]:
+        """Each n for which the first n all beat all the rest."""
+        return {
+            n
+            for n in range(1, len(self.order))
+            if all(
+                self.advantage(better, worse, self._arms, self._tail).low > 1
+                for better, worse in product(reversed(self.order[:n]), self.order[n:])
+            )
+        }
+
+    def places(self, cuts: Collection[int]) -> list[Place]:
+        """Those that share a rank get the first of their positions: 1, 1, 3."""
+        leader = self.order[0]
+        return [
+            Place(
+                name,
+                1 + max((cut for cut in cuts if cut <= index), default=0),
+                self._estimates[name],
+                self.advantage(leader, name, self._arms, self._tail) if index else None,
+            )
+            for index, name in enumerate(self.order)
+        ]
+
+    def spread(self) -> Spread:
+        """Of two candidates or more.
+
+        Any pair's lower bound is one for the spread, if it holds for all pairs at once. The upper bound needs
+        no such widening: the largest of all is at least that of the pair that is truly furthest apart.
+        """
+        extremes = self.advantage(self.order[0], self.order[-1], self._arms, self._tail)
+        low, high = 1.0, 1.0
+        for better, worse in combinations(self.order, 2):
+            pair = self.advantage(better, worse, self._arms)
+            high = max(high, pair.high)
+            if pair.low > low:
+                low = max(low, self.advantage(better, worse, self._arms, self._tail).low)
+        return Spread(extremes.value, low, high)
+
+
+def _estimate(formula: Formula, arms: Arms, tail: float) -> Estimate:
+    return estimate(formula, {term.arm: arms[term.arm] for term in terms(formula)}, tail)

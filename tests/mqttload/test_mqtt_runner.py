@@ -1,0 +1,125 @@
+import os
+import signal
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from pytest_mqtls.drivers.host import hosts
+from pytest_mqtls.drivers.mqttload import readings, runner
+from pytest_mqtls.drivers.mqttload.brokers import Installation
+from pytest_mqtls.errors import MissingPart, RigFault
+from pytest_mqtls.stats.describe import describe
+from pytest_mqtls.stats.metrics.mqtt import METRICS
+from pytest_mqtls.workloads.mqtt import MqttLoad
+from pytest_mqtls.workloads.suites import TABLE_1
+from tests.support.sshd import sshd
+
+SMALL = MqttLoad(clients=2, messages=30, timeout_s=60)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"qos": 2, "mqtt": "3.1", "suite": "ECDHE-ECDSA-CHACHA20-POLY1305"},
+        {
+            "qos": 1,
+            "mqtt": "5.0",
+            "suite": "TLS_CHACHA20_POLY1305_SHA256",
+            "payload_bytes": 2**20,
+            "messages": 10,
+        },
+        {"qos": 1, "tls": "1.3", "transport": "websockets", "payload_bytes": 20_000},
+        {"qos": 2, "mqtt": "5.0", "tls": "1.2", "bridge": True},
+        {"payload_bytes": 16, "bridge": True},
+    ],
+    ids=lambda change: str(replace(SMALL, **change)),
+)
+def test_every_message_arrives_once_over_what_was_asked_for(mqtt, change):
+    load = replace(SMALL, **change)
+    seen = mqtt.bench(load).run(load, 1)
+    values, notes = readings.values(load, seen), readings.notes(load, seen)
+    assert (values["received"], values["duplicates"]) == (load.total_messages, 0)
+    assert (notes["tls"], notes["suite"]) == (load.tls_version or "none", load.pinned_suite or "none")
+    assert notes["curve"] == ("P-256" if load.pinned_suite else "none")
+    times_s = [values[f"message_time_{name}_s"] for name in ("min", "p50", "p95", "p99", "max")]
+    assert times_s[0] > 0 and sorted(times_s) == times_s and times_s[-1] <= values["runtime_s"]  # noqa: PT018
+
+
+def test_a_paced_run_gives_every_metric_and_no_warning(mqtt):
+    load = replace(SMALL, messages=5, period_s=0.05)
+    trials = [replace(trial, block=block, clustered=True) for block, trial in enumerate(mqtt.run(load, 2, 1))]
+    figures = describe(trials)
+    assert set(figures) == set(METRICS)
+    assert figures["total_runtime"].value >= 4.5 * 0.05
+    assert figures["total_rate"].value == pytest.approx(10 / figures["total_runtime"].value)
+    assert figures["delivered"].low < figures["delivered"].value == 1
+    assert figures["server_energy_per_message"].modelled
+    assert not figures["server_cpu_per_message"].modelled
+    assert not figures["total_rate"].warnings
+
+
+def test_a_generator_that_is_the_bottleneck_says_so(mqtt):
+    load = MqttLoad(
+        transport="websockets", clients=1, messages=8, payload_bytes=2**18
+    )  # paho masks in Python.
+    assert readings.notes(load, mqtt.bench(load).run(load, 1))["warning"] == readings.GENERATOR_BOUND
+
+
+def test_a_suite_that_the_build_lacks_is_a_missing_part(mqtt):
+    with pytest.raises(MissingPart, match=r"RC2-CBC-MD5 is unsupported: .*Mosquitto .* does not have it"):
+        mqtt.run(MqttLoad(suite="RC2-CBC-MD5"), 1, 1)
+
+
+def test_another_suite_than_was_asked_for_is_a_rig_fault(mqtt, monkeypatch):
+    pin = Installation._tls
+    monkeypatch.setattr(Installation, "_tls", lambda self, load: pin(self, replace(load, suite=TABLE_1[-1])))
+    with pytest.raises(RigFault, match=f"asked for {TABLE_1[-2]} .* negotiated {TABLE_1[-1]}"):
+        mqtt.run(replace(SMALL, suite=TABLE_1[-2]), 1, 1)
+
+
+def disturbed(mqtt, load, disturb):
+    bench = mqtt.bench(load)
+    with bench.stage(load, 1) as stage:
+        job = bench.job(load, stage, 1)
+        with bench.generator.connect(job) as clients:
+            disturb(job, stage.brokers[0].process)
+            return clients.run()
+
+
+def test_corrupt_content_is_a_rig_fault(mqtt):
+    def publish(job, _broker):
+        where = ["-h", "127.0.0.1", "-p", str(job.publish_to.port), "-u", job.username, "-P", job.password]
+        message = ["-t", "mqtls/load/0", "-q", "1", "-s"]
+        subprocess.run(["mosquitto_pub", *where, *message], input=bytes(1024), check=True, timeout=30)
+
+    with pytest.raises(RigFault, match="corrupt content"):
+        disturbed(mqtt, SMALL, publish)
+
+
+def test_a_dead_broker_is_a_rig_fault_and_its_log_is_kept(mqtt, load_site):
+    load = replace(SMALL, label="doomed")
+    with pytest.raises(RigFault, match="mosquitto on this machine ended with status -9"):
+        disturbed(mqtt, load, lambda _job, broker: (os.kill(broker.pid, signal.SIGKILL), broker.wait(30)))
+    assert "as publisher-1" in (load_site.logs / "load-broker.log").read_text().partition(str(load))[2]
+
+
+def test_what_misses_the_time_out_counts_as_lost(mqtt):
+    load = MqttLoad(qos=2, messages=200_000, timeout_s=0.5)
+    seen = mqtt.bench(load).run(load, 1)
+    values = readings.values(load, seen)
+    assert 0 < values["received"] < values["sent"]
+    assert values["runtime_s"] >= 0.5
+    assert readings.TIMED_OUT in readings.notes(load, seen)["warning"]
+
+
+@pytest.mark.heavy
+def test_the_client_may_be_an_ssh_host_with_a_bare_python(load_site, tmp_path):
+    with sshd(tmp_path) as remote:
+        client = hosts.HostSettings(ssh=remote.name, ssh_config=remote.config)
+        settings = hosts.Settings(server=hosts.HostSettings(address="127.0.0.1"), client=client)
+        with hosts.connect(settings, load_site) as both, runner.connect(both, load_site, None) as mqtt:
+            (trial,) = mqtt.run(replace(SMALL, tls="1.3", qos=1, bridge=True), 1, 1)
+            with pytest.raises(MissingPart, match=r'between two hosts.*"netem"'):
+                mqtt.run(replace(SMALL, link="lte"), 1, 1)
+    assert trial.values["received"] == 60
