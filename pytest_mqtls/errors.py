@@ -20,6 +20,10 @@ class PassingFault(RigFault):
     """A rig fault from which the driver has recovered, so the same block may be tried again."""
 
 
+class NeverConnected(RigFault):
+    """No loss-free cycle reached the broker. Where another build does, that is the firmware's failure."""
+
+
 class MissingPart(MqtlsError):
     """The rig lacks something optional that this test needs."""
 
@@ -30,3 +34,7 @@ class FirmwareFailure(MqtlsError):
 
 class Inconclusive(MqtlsError):
     """The band still straddles the bound."""
+
+
+class NotCompared(MqtlsError):
+    """A gate had no base to compare with, or no time left tonight. That is neither a pass nor a failure."""

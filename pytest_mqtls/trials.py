@@ -19,7 +19,7 @@ class Accuracy:
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    """One wake cycle, connection or load run. The measuring loop fills in rig, stream and block."""
+    """One wake cycle, connection or load run. The measuring loop fills in `name` and what follows it."""
 
     workload: dict[str, Any]
     values: dict[str, float]
@@ -32,9 +32,14 @@ class Trial:
     """Names of the values that a model gave, not an instrument."""
     notes: dict[str, str] = field(default_factory=dict)
     """Facts read back, such as the suite. The note `warning` is shown with every figure from this trial."""
+    name: str = ""
+    """The workload, as people read it."""
     rig: str = ""
     stream: str = "main"
     block: int = 0
+    repeatable: bool = False
+    clustered: bool = False
+    """These two are the plan's."""
     format: int = FORMAT
 
 
@@ -53,3 +58,5 @@ class Plan:
     """The same seed gives the same trials, and nothing drifts."""
     clustered: bool = False
     """Only block means are independent. The first look then needs six blocks or more."""
+    metered: bool = True
+    """The trials will hold energies."""

@@ -1,1 +1,48 @@
-"""The pytest plugin."""
+"""The pytest plugin. Every pytest run loads it, so the rest is imported only once a test uses the rig."""
+
+from collections.abc import Generator
+
+import pytest
+
+from pytest_mqtls.plugin import fixtures, options
+
+pytest_addoption = options.add_to
+pytest_plugins = [fixtures.__name__]
+
+_MARKERS = (
+    "tls: TLS against plain MQTT on the device",
+    "qos: quality of service under loss",
+    "energy: the device's energy",
+    "ecc: ECC against RSA on the device",
+    "gateway: web servers on Linux hosts",
+    "ciphers: cipher suites and versions on Linux hosts",
+    "gate: a regression gate, for which inconclusive is not good enough",
+    "claim(id, refuted_on={}, decides=True, published='', published_trials=None): what a test decides",
+)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for marker in _MARKERS:
+        config.addinivalue_line("markers", marker)
+    if config.getoption("dist", "no") != "no" and not hasattr(config, "workerinput"):
+        from pytest_mqtls.plugin.pool import Pool
+
+        config.pluginmanager.register(Pool(config), "mqtls-pool")
+
+
+def pytest_sessionstart(session: pytest.Session) -> None:
+    if session.config.getoption("mqtls_rig") and not hasattr(session.config, "workerinput"):
+        from pytest_mqtls.plugin.recorder import read_rigs
+
+        read_rigs(session.config)  # a wrong file is an error even if no test would have used it
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> Generator[None]:
+    yield
+    asked_to_gate = config.getoption("mqtls_against") is not None or config.getoption("mqtls_history")
+    ours = [item for item in items if fixtures.uses_rig(item)]
+    if (ours or asked_to_gate) and not config.getoption("collectonly"):
+        from pytest_mqtls.plugin.measurer import Measurer
+
+        config.pluginmanager.register(Measurer(config, items, ours), "mqtls-measurer")

@@ -172,6 +172,16 @@ class Meter(Protocol):
         """(time, watts), each holding until the next."""
 
 
+@dataclass(frozen=True)
+class Build:
+    """Which version of the code a runner measures. A gate has two."""
+
+    firmware: Path | None = None
+    """For a `Scenario`: a source folder or an image. None is the device's own."""
+    project: Path = Path()
+    """For a `Product`: the folder in which it is built, or a ready image."""
+
+
 class Runner(Protocol):
     """All that the measuring loop knows: one per kind of workload."""
 

@@ -1,0 +1,40 @@
+"""`mqtls`. Each command is the `command` of the module of its name, imported only when it is called."""
+
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import Any
+
+import click
+
+from pytest_mqtls.errors import BadInput, MissingPart, MqtlsError, RigFault
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in iter_modules(__path__) if not module.name.startswith("_"))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BadInput as error:
+            code, message = 2, f"error: {error}"
+        except (RigFault, MissingPart) as error:
+            code, message = 3, f"rig fault: {error}"
+        except MqtlsError as error:
+            code, message = 1, f"failed: {error}"
+        except KeyboardInterrupt:
+            code, message = 130, "interrupted"
+        click.echo(message, err=True)
+        raise click.exceptions.Exit(code)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="pytest-mqtls")
+def main() -> None:
+    """Measure, compare and report outside pytest. Exit 1 is a regression, 2 bad input, 3 a rig fault."""

@@ -1,0 +1,3 @@
+from pytest_mqtls.cli import main
+
+main(prog_name="mqtls")

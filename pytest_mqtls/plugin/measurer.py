@@ -1,0 +1,145 @@
+"""The plugin's part in a process that runs tests: it holds the rig, and adds its findings to each report."""
+
+import json
+from collections.abc import Generator
+from contextlib import ExitStack
+from typing import Any
+
+import pytest
+
+from pytest_mqtls.errors import BadInput
+from pytest_mqtls.plugin import benchmark
+from pytest_mqtls.plugin.outcomes import claim_of, classify
+from pytest_mqtls.plugin.recorder import Recorder, options_of, usage_errors
+from pytest_mqtls.plugin.seats import LocalSeat, Seat, WorkerSeat
+from pytest_mqtls.rig.nightly import Past
+from pytest_mqtls.rig.opening import Station
+from pytest_mqtls.store.history import read_nights
+
+
+class Measurer:
+    def __init__(self, config: pytest.Config, items: list[pytest.Item], ours: list[pytest.Item]) -> None:
+        self._config = config
+        self._claims = {item.nodeid: claim_of(item) for item in ours}
+        self._options = options_of(config)
+        self._stack = ExitStack()
+        self._station: Station | None = None
+        self._spent_s = 0.0
+        benchmark.keep_under_benchmark_only(ours)
+        if self._options.history and self._options.budget_s is not None:
+            self._longest_waiting_first(items)
+        tests = [item.nodeid for item in items if item.nodeid in self._claims]
+        self._seat: Seat
+        if hasattr(config, "workerinput"):
+            self._seat = WorkerSeat(config, tests)
+        else:
+            self._seat = LocalSeat(Recorder(config, tests, workers=1))
+        config.add_cleanup(self._stack.close)
+
+    def station(self) -> Station:
+        if self._station is None:
+            spec, ledger, logs = self._seat.take()
+            self._station = Station(
+                spec, self._options, ledger, logs, self._seat.announce, self._seat.progress
+            )
+            self._stack.callback(self._station.close)
+        return self._station
+
+    def _longest_waiting_first(self, items: list[pytest.Item]) -> None:
+        """So that a budget which cannot fit every test rotates them."""
+        try:
+            last_run = Past(read_nights(self._options.history)).last_run if self._options.history else {}
+        except BadInput:
+            if hasattr(self._config, "workerinput"):
+                return  # the controller reports it
+            with usage_errors():
+                raise
+        items.sort(key=lambda item: last_run.get(item.nodeid, ""))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
+        if self._station and item.nodeid in self._claims:
+            full = self._config.getoption("mqtls_full")
+            published = self._claims[item.nodeid].published_trials if full else None
+            self._station.loop.fixed_trials = self._options.trials or published
+        yield
+
+    # Outermost, so that it has the last word after xfail marks.
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if item.nodeid not in self._claims or (call.when != "call" and call.excinfo is None):
+            return report
+        claim, station = self._claims[item.nodeid], self._station
+        verdicts = list(station.rig._verdicts) if station else []
+        names = (station.parts.spec.name, station.parts.spec.choices["device"].kind) if station else ()
+        gate = item.get_closest_marker("gate") is not None or any(
+            one._finding.details.get("gate") for one in verdicts
+        )
+        by_rig = "rig" in getattr(item, "fixturenames", ()) and (gate or claim.id is not None)
+        status, message = classify(
+            report,
+            call.excinfo.value if call.excinfo else None,
+            verdicts,
+            claim,
+            next((claim.refuted_on[name] for name in names if name in claim.refuted_on), None),
+            measured_nothing=bool(station and by_rig and not verdicts and not station.loop.samples),
+        )
+        shown = {
+            "test": item.nodeid,
+            "claim": claim.id,
+            "published": claim.published,
+            "decides": claim.decides,
+            "expected": getattr(report, "wasxfail", ""),
+            "rig": names[0] if names else "",
+        }
+        records = [{**shown, **one._finding.record()} for one in verdicts if not one._members]
+        found = {
+            "status": status,
+            "message": message,
+            "gate": gate,
+            "decides": claim.decides,
+            "verdicts": records,
+        }
+        vars(report)["mqtls"] = json.loads(
+            json.dumps({**found, **self._collect(item)})
+        )  # plain data, for xdist
+        properties = _properties(claim.id, records)
+        item.user_properties += properties  # JUnit reads them from the teardown's report
+        report.user_properties += properties
+        return report
+
+    def _collect(self, item: pytest.Item) -> dict[str, Any]:
+        """What the station has gathered since the last test."""
+        station = self._station
+        if station is None:
+            return {}
+        found = {
+            "rig": station.parts.spec.name,
+            "parts": station.parts.identity(),
+            "rig_seconds": station.loop.spent_s - self._spent_s,
+            "tonight": {key: {**entry, "test": item.nodeid} for key, entry in station.gate.tonight.items()},
+            "timings": benchmark.timings(station.loop.samples) if benchmark.wanted(self._config) else [],
+        }
+        self._spent_s = station.loop.spent_s
+        for gathered in (station.rig._verdicts, station.loop.samples, station.gate.tonight):
+            gathered.clear()
+        self._seat.flush()
+        return found
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self) -> Generator[None]:
+        self._stack.close()
+        self._seat.leave()
+        yield
+
+
+def _properties(claim: str | None, records: list[dict[str, Any]]) -> list[tuple[str, object]]:
+    names = ("statement", "outcome", "value", "low", "high", "unit", "trials", "modelled")
+    found: list[tuple[str, object]] = [("mqtls.claim", claim)] if claim else []
+    for number, record in enumerate(records, 1):
+        prefix = "mqtls" if number == 1 else f"mqtls.{number}"
+        found += [(f"{prefix}.{name}", record[name]) for name in names]
+    return found

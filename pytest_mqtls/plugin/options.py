@@ -1,0 +1,74 @@
+"""The command-line options and ini keys."""
+
+import argparse
+from collections.abc import Callable
+from typing import TypeVar
+
+import pytest
+
+from pytest_mqtls import units
+from pytest_mqtls.errors import BadInput
+
+_T = TypeVar("_T")
+
+
+def add_to(parser: pytest.Parser) -> None:
+    add = parser.getgroup("mqtls", "performance claims on a rig (pytest-mqtls)").addoption
+    add(
+        "--loss",
+        dest="mqtls_loss",
+        metavar="LOSS",
+        type=_parsed(units.parse_fractions),
+        default=[0.05, 0.10, 0.15],
+        help="packet loss in each direction: 0.15, 15%%, or a list such as 0.05,0.10,0.15 (the default)",
+    )
+    add(
+        "--rig",
+        dest="mqtls_rig",
+        metavar="FILE",
+        action="append",
+        default=[],
+        help="the rig file; repeat for a pool. Default: MQTLS_RIG, ini key mqtls_rig, or the virtual rig",
+    )
+    add("--mqtls-seed", metavar="N", type=int, default=0, help="seed of the run (default 0)")
+    add(
+        "--mqtls-trials",
+        metavar="N",
+        type=_parsed(units.parse_count),
+        help="trials per arm, with no early stop",
+    )
+    add(
+        "--mqtls-budget",
+        metavar="TIME",
+        type=_parsed(units.parse_duration),
+        help="most rig time to spend, as in 20m",
+    )
+    add(
+        "--mqtls-period",
+        metavar="TIME",
+        type=_parsed(units.parse_duration),
+        default=10.0,
+        help="the value of the fixture period_s (default 10s)",
+    )
+    add("--mqtls-full", action="store_true", help="run each paper's published grid and counts")
+    add("--mqtls-firmware", metavar="DIR", help="the firmware's source folder, or an image")
+    add("--mqtls-out", metavar="DIR", help="the run's folder; an unfinished run there is resumed")
+    add("--mqtls-against", metavar="REF|DIR", help="gate against this git revision, folder or image")
+    add("--mqtls-history", metavar="DIR", help="gate against the nights in this folder, and add tonight")
+    add(
+        "--mqtls-inconclusive",
+        choices=("pass", "fail"),
+        help="the exit code for inconclusive tests (default: claims pass, gates fail)",
+    )
+    add("--mqtls-strict", action="store_true", help="exit 1 if the rig lacks a part that a test needs")
+    parser.addini("mqtls_rig", "the rig files to use when --rig is not given", type="paths")
+
+
+def _parsed(parse: Callable[[str], _T]) -> Callable[[str], _T]:
+    def convert(text: str) -> _T:
+        try:
+            return parse(text)
+        except BadInput as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return convert

@@ -1,0 +1,88 @@
+"""Turns what a test raised, and the verdicts that it asked for, into pytest's outcome."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pytest
+
+from pytest_mqtls.errors import BadInput, Inconclusive, MissingPart, MqtlsError, NotCompared, RigFault
+from pytest_mqtls.rig.relations import Verdict
+
+
+@dataclass(frozen=True)
+class ClaimMark:
+    """The arguments of `pytest.mark.claim`."""
+
+    id: str | None = None
+    refuted_on: Mapping[str, str] = field(default_factory=dict)
+    """By the rig's name or its kind of device: why the claim is false there."""
+    decides: bool = True
+    published: str = ""
+    published_trials: int | None = None
+
+
+def claim_of(item: pytest.Item) -> ClaimMark:
+    """A mark on a parameter adds to the one on its test."""
+    arguments: dict[str, Any] = {}
+    for mark in sorted(item.iter_markers("claim"), key=lambda mark: not mark.args):
+        arguments |= {"id": mark.args[0], **mark.kwargs} if mark.args else mark.kwargs
+    try:
+        claim = ClaimMark(**arguments)
+    except TypeError as error:
+        raise pytest.UsageError(f"{item.nodeid}: claim {str(error).partition('() ')[2]}") from None
+    if not isinstance(claim.refuted_on, Mapping):
+        raise pytest.UsageError(f'{item.nodeid}: write refuted_on={{"virtual": "the reason"}}')
+    return claim
+
+
+def classify(
+    report: pytest.TestReport,
+    error: BaseException | None,
+    verdicts: Sequence[Verdict],
+    claim: ClaimMark,
+    known_refuted: str | None,
+    *,
+    measured_nothing: bool,
+) -> tuple[str, str]:
+    """Rewrites the report. Returns a status of our own, if there is one, and its message."""
+    refuted = [one for one in verdicts if one._examined and one._finding.outcome in ("refuted", "regressed")]
+    if isinstance(error, RigFault):
+        _fail(report, f"rig fault: {error}")
+        return "rig fault", str(error)
+    for kind, status in (
+        (Inconclusive, "inconclusive"),
+        (MissingPart, "missing part"),
+        (NotCompared, "not compared"),
+    ):
+        if isinstance(error, kind):
+            _skip(report, str(error))
+            return status, str(error)
+    if isinstance(error, MqtlsError):
+        _fail(report, f"{'bad input' if isinstance(error, BadInput) else 'firmware failure'}: {error}")
+        return "", str(report.longrepr)
+    if isinstance(error, AssertionError) and refuted:
+        if report.failed and (known_refuted or not claim.decides):
+            report.outcome = "skipped"
+            report.wasxfail = known_refuted or "refuted here; this claim belongs to the paper's hardware"
+        elif hasattr(report.longrepr, "addsection"):
+            explained = dict.fromkeys(str(one) for one in refuted if not one._members)
+            report.longrepr.addsection("verdict", "\n".join(explained))  # type: ignore[union-attr]
+    elif error is None and report.when == "call":
+        if forgotten := [one for one in verdicts if not one._examined]:
+            _fail(report, f"a verdict was never asserted; put `assert` before it:\n{forgotten[0]}")
+        elif measured_nothing:
+            _fail(report, "this test is marked as a claim or a gate, but it measured nothing")
+        elif known_refuted:
+            _fail(report, f"[XPASS(strict)] the claim holds, but is marked as refuted here: {known_refuted}")
+    return "", ""
+
+
+def _fail(report: pytest.TestReport, message: str) -> None:
+    report.outcome, report.longrepr = "failed", message
+    vars(report).pop("wasxfail", None)
+
+
+def _skip(report: pytest.TestReport, message: str) -> None:
+    report.outcome, report.longrepr = "skipped", (report.location[0], (report.location[1] or 0) + 1, message)
+    vars(report).pop("wasxfail", None)

@@ -1,0 +1,90 @@
+"""Where a measuring process gets its rig and leaves its trials: alone, or as one of xdist's workers."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any, Protocol
+
+import pytest
+
+from pytest_mqtls.plugin.recorder import Recorder
+from pytest_mqtls.rig import rigfile
+from pytest_mqtls.rig.parts import RigSpec
+from pytest_mqtls.store.ledger import Ledger, decode, encode
+
+
+class Seat(Protocol):
+    def take(self) -> tuple[RigSpec, Ledger, Path]:
+        """The rig, the ledger, and the folder for logs."""
+
+    def announce(self, text: str) -> None: ...
+
+    def progress(self, text: str) -> None: ...
+
+    def flush(self) -> None: ...
+
+    def leave(self) -> None: ...
+
+
+class LocalSeat:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+
+    def take(self) -> tuple[RigSpec, Ledger, Path]:
+        run = self._recorder.run
+        return self._recorder.rigs[0].spec, run.ledger, run.folder / "logs"
+
+    def announce(self, text: str) -> None:
+        self._recorder.progress.say(text)
+
+    def progress(self, text: str) -> None:
+        self._recorder.progress.tick(text)
+
+    def flush(self) -> None:
+        pass
+
+    def leave(self) -> None:
+        pass
+
+
+class WorkerSeat:
+    """On the controller's host it shares the run's ledger. On another, it sends its trials and logs home."""
+
+    def __init__(self, config: pytest.Config, tests: list[str]) -> None:
+        given: dict[str, Any] = vars(config)["workerinput"]
+        self._name, self._channel = given["workerid"], given["mqtls"]
+        self._channel.send(("tests", tests))
+        self._away: Ledger | None = None
+        self._sent = 0
+
+    def take(self) -> tuple[RigSpec, Ledger, Path]:
+        seat = self._channel.receive()
+        spec = rigfile.parse(seat["rig_text"], Path(seat["rig_path"]))
+        if seat["folder"] is not None:
+            folder = Path(seat["folder"])
+            return spec, Ledger(folder / "trials.jsonl"), folder / "logs" / self._name
+        folder = Path(tempfile.mkdtemp(prefix="mqtls-worker-"))
+        self._away = Ledger(folder / "trials.jsonl")
+        self._away.append(decode(seat["trials"], "the resumed run"))
+        self._sent = len(self._away.trials)
+        return spec, self._away, folder / "logs"
+
+    def announce(self, text: str) -> None:
+        self._channel.send(("say", text))
+
+    def progress(self, text: str) -> None:
+        self.flush()
+        self._channel.send(("tick", text))
+
+    def flush(self) -> None:
+        if self._away and len(self._away.trials) > self._sent:
+            self._channel.send(("trials", encode(self._away.trials[self._sent :])))
+            self._sent = len(self._away.trials)
+
+    def leave(self) -> None:
+        self.flush()
+        if self._away:
+            logs = self._away.file.parent / "logs"
+            for file in filter(Path.is_file, logs.rglob("*")):
+                self._channel.send(("log", (f"{self._name}/{file.relative_to(logs)}", file.read_bytes())))
+            shutil.rmtree(self._away.file.parent)

@@ -1,0 +1,65 @@
+"""`summary.md`, which CI shows as the job's summary and as the pull request's comment."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from pytest_mqtls.report import wording
+from pytest_mqtls.report.wording import Record
+from pytest_mqtls.stats.verdicts import published_lines
+
+_WORST_FIRST = ("regressed", "refuted", "inconclusive", "accepted", "improved", "refuted (xfail)", "holds")
+
+
+def text(raw: object) -> str:
+    """Users' words, which must not turn into markup, a link or a mention."""
+    entities = {"<": "&lt;", ">": "&gt;", "&": "&amp;", "@": "@&#8203;", "://": ":&#8203;//"}
+    flat = " ".join(str(raw).split())
+    return re.sub(
+        r"[\\`*\[\]|#~$<>&@]|://|\b_|_\b", lambda found: entities.get(found[0], "\\" + found[0]), flat
+    )
+
+
+def _table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    return [f"| {' | '.join(row)} |" for row in (heading, ["---"] * len(heading), *rows)]
+
+
+def summary(run: Record) -> str:
+    verdicts = sorted(run["verdicts"], key=lambda verdict: _WORST_FIRST.index(wording.outcome(verdict)))
+    state = {0: "passed", 1: "failed", 3: "rig fault"}.get(run.get("exit_code", -1), "")
+    state = state or ("finished" if run["finished"] else "interrupted")
+    lines = [
+        f"## pytest-mqtls on {text(run['rig'])}: {state}",
+        "",
+        text(wording.totals(run).capitalize()) + ".",
+    ]
+    lines += [f"\n**{text(line)}**" for line in run.get("closing", ())]
+    if verdicts:
+        heading = ("Claim", "Verdict", "Value", "Band", "Trials", "That", "Notes")
+        lines += ["", *_table(heading, map(_row, verdicts))]
+    if any(verdict["modelled"] for verdict in verdicts):
+        lines += ["", text(wording.MODELLED)]
+    if run.get("undecided"):
+        rows = ([text(one[key])[:1000] for key in ("test", "status", "message")] for one in run["undecided"])
+        lines += ["", *_table(("No verdict", "Status", "Why"), rows)]
+    commit = f"Commit {run['commit'][:12]}, seed" if run.get("commit") else "Seed"
+    return "\n".join([*lines, "", f"{commit} {run['seed']}.", ""])
+
+
+def _row(verdict: Record) -> list[str]:
+    notes = [
+        verdict.get("expected"),
+        *verdict["notes"],
+        *verdict["warnings"],
+        *published_lines(dict(verdict)),
+    ]
+    if "base" in verdict:
+        notes.insert(0, f"{wording.value(verdict['base'])} before, {wording.value(verdict['candidate'])} now")
+    cells = (
+        verdict["claim"] or str(verdict["test"] or "").partition("::")[2],
+        wording.outcome(verdict),
+        wording.value(verdict),
+        wording.band(verdict),
+        verdict["trials"],
+        wording.statement(verdict),
+    )
+    return [*map(text, cells), "<br>".join(text(note) for note in notes if note)]

@@ -1,0 +1,112 @@
+"""The build that a gate compares with: from a git revision, a folder or an image."""
+
+import os
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_mqtls.errors import BadInput
+from pytest_mqtls.resources import bundled
+from pytest_mqtls.rig.roles import Build
+from pytest_mqtls.store.history import digest
+from pytest_mqtls.store.runs import git
+
+
+@dataclass(frozen=True)
+class Base:
+    name: str
+    build: Build
+    commit: str | None = None
+    lacks_firmware: str = ""
+    """Why a `Scenario` cannot be gated against it."""
+
+
+def is_firmware(folder: Path) -> bool:
+    ours = {file.name for file in (bundled("firmware") / "core").glob("*.h")}
+    return len(ours & {file.name for file in (folder / "core").glob("*.h")}) > len(ours) / 2
+
+
+def commit_of(revision: str, project: Path) -> str:
+    commit = git(project, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+    if not commit:
+        if git(project, "rev-parse", "--git-dir") is None:
+            raise BadInput(
+                f"{revision!r} is no folder or image, and {project.absolute()} is not in a git repository"
+            )
+        raise BadInput(
+            f"{revision!r} is no folder, image or git revision here; in a shallow clone, fetch it first "
+            "(actions/checkout: fetch-depth: 0)"
+        )
+    return commit
+
+
+def _named_path(against: str, project: Path) -> Path | None:
+    path = Path(against).absolute()
+    if not against.strip():
+        raise BadInput("the base is empty: name a git revision, a folder or an image")
+    if path.exists() and git(project, "rev-parse", "--verify", "--quiet", "--end-of-options", against):
+        raise BadInput(f"{against!r} is both a path and a git revision: write ./{against} or {against}~0")
+    return path if path.exists() else None
+
+
+def check(against: str, project: Path) -> None:
+    if not _named_path(against, project):
+        commit_of(against, project)
+
+
+def identify(against: str, project: Path) -> str:
+    """What an acceptance records as its base."""
+    if path := _named_path(against, project):
+        return f"sha256:{digest(path)}"
+    commit = commit_of(against, project)
+    return git(project, "merge-base", commit, "HEAD") or commit
+
+
+def resolve(against: str, candidate: Build, scratch: Path) -> Base:
+    path = _named_path(against, candidate.project)
+    if path and path.is_file():
+        return Base(against, Build(path, path))
+    if path:
+        firmware = next((folder for folder in (path, path / "firmware") if is_firmware(folder)), None)
+        return Base(
+            against, Build(firmware, path), None, "" if firmware else f"{path} holds no firmware/core"
+        )
+    return from_git(against, candidate, scratch)
+
+
+def from_git(revision: str, candidate: Build, scratch: Path) -> Base:
+    """Unpacks the revision outside the repository, which is left as it is."""
+    project = candidate.project.resolve()
+    commit = commit_of(revision, project)
+    top = Path(git(project, "rev-parse", "--show-toplevel") or project).resolve()
+    root = scratch / commit
+    if not root.exists():
+        _unpack(top, commit, root)
+    base_project = root / project.relative_to(top)
+    source = (candidate.firmware or bundled("firmware")).resolve()
+    if not source.is_relative_to(top) or not (root / source.relative_to(top)).exists():
+        why = f"{revision} does not hold {source}; commit the firmware (mqtls init writes a copy)"
+        return Base(revision, Build(None, base_project), commit, why)
+    return Base(revision, Build(root / source.relative_to(top), base_project), commit)
+
+
+def _unpack(repository: Path, commit: str, target: Path) -> None:
+    target.mkdir(parents=True, exist_ok=True)
+    # An index of its own, unlike `git archive`, also gives the files that are marked export-ignore.
+    with tempfile.TemporaryDirectory() as folder:
+        done = subprocess.run(
+            ["git", "-C", str(repository), f"--work-tree={target}", "read-tree", "--reset", "-u", commit],
+            env={**os.environ, "GIT_INDEX_FILE": f"{folder}/index"},
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+    if done.returncode:
+        raise BadInput(f"git cannot unpack {commit} from {repository}: {done.stderr.strip()}")
+    # Sketches often keep their libraries as submodules, which that leaves empty.
+    for entry in (git(repository, "ls-tree", "-r", "-z", commit) or "").split("\0"):
+        if entry.startswith("160000"):
+            described, _, path = entry.partition("\t")
+            if (repository / path / ".git").exists():
+                _unpack(repository / path, described.split()[2], target / path)

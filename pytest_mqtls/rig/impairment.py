@@ -1,0 +1,69 @@
+"""Applies a workload's loss, and checks that the link really did."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from pytest_mqtls.errors import MissingPart, RigFault
+from pytest_mqtls.rig.roles import Counts
+from pytest_mqtls.stats.intervals import clopper_pearson
+from pytest_mqtls.workloads.conditions import Conditions
+
+if TYPE_CHECKING:
+    from pytest_mqtls.rig.parts import Parts
+
+# A long run makes thousands of checks, and a false rig fault must stay rare in all of them together.
+_TAIL = 1e-7
+
+
+class Impairment:
+    def __init__(self, parts: "Parts") -> None:
+        self._parts = parts
+        self._totals: dict[tuple[float, str], tuple[int, int]] = defaultdict(lambda: (0, 0))
+
+    def require(self, loss: float) -> None:
+        if loss and not self._parts.has("link"):
+            raise MissingPart(f"the rig has no link to apply {loss:.0%} loss: add a [link] table to its file")
+
+    @contextmanager
+    def applied(self, loss: float) -> Iterator[Counts]:
+        self.require(loss)
+        if not self._parts.has("link"):
+            yield Counts()
+            return
+        with self._parts.link().impair(Conditions(loss)) as counts:
+            yield counts
+
+    def achieved(self, loss: float, counts: Counts, *, connected: bool) -> dict[str, float]:
+        """The block's loss each way. `connected` says that packets must have gone both ways."""
+        found = {}
+        for way, packets, dropped in (
+            ("up", counts.up_packets, counts.up_dropped),
+            ("down", counts.down_packets, counts.down_dropped),
+        ):
+            if packets:
+                found |= {f"block_packets_{way}": float(packets), f"block_loss_{way}": dropped / packets}
+            if not loss:
+                continue
+            if connected and not packets:
+                raise RigFault(f"loss not applied: the link saw no packets {_WAYS[way]}; check its interface")
+            before = self._totals[loss, way]
+            self._totals[loss, way] = (before[0] + packets, before[1] + dropped)
+            # The block shows a link that has just broken, and the total one that is a little off.
+            self._check(loss, way, packets, dropped)
+            self._check(loss, way, *self._totals[loss, way])
+        return found
+
+    def _check(self, loss: float, way: str, packets: int, dropped: int) -> None:
+        per_draw = 2 * self._parts.link().burst_packets - 1  # bursts widen the variance by about this
+        draws = round(packets / per_draw)
+        low, high = clopper_pearson(round(dropped / per_draw), draws, _TAIL) if draws else (0, 1)
+        if not low <= loss <= high:
+            raise RigFault(
+                f"loss not applied: {loss:.1%} was asked for, but the link dropped "
+                f"{dropped} of {packets} packets {_WAYS[way]} ({dropped / packets:.1%})"
+            )
+
+
+_WAYS = {"up": "towards the broker", "down": "towards the device"}

@@ -1,0 +1,213 @@
+"""The measuring loop: blocks, seeds, interleaving and early stopping, for any workload on any rig."""
+
+import hashlib
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from pytest_mqtls.errors import MissingPart, NeverConnected, PassingFault, RigFault
+from pytest_mqtls.rig.roles import Build, Runner
+from pytest_mqtls.stats.estimate import MIN_OBSERVATIONS, UNKNOWN
+from pytest_mqtls.stats.formula import Formula, terms
+from pytest_mqtls.stats.verdicts import Finding, Rule
+from pytest_mqtls.store.ledger import Ledger, block_key
+from pytest_mqtls.trials import Plan, Trial
+from pytest_mqtls.units import duration
+from pytest_mqtls.workloads.base import Workload
+
+_RETRIES = 2
+_FAULTS_IN_A_ROW = 2
+
+
+@dataclass(frozen=True)
+class Arm:
+    workload: Workload
+    build: Build
+    side: str = ""
+    """Arms that differ only in this get the same seeds, but trials of their own."""
+
+    def __str__(self) -> str:
+        return str(self.workload)
+
+
+class OutOfTime(Exception):
+    """The next block would not fit the budget."""
+
+
+def block_seed(run_seed: int, workload: Workload, stream: str, block: int, offset: int = 0) -> int:
+    """Independent of test order, and of which worker asks."""
+    text = "\n".join(map(str, (run_seed, workload.key(), stream, block, offset)))
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:4])
+
+
+def arms_of(formula: Formula) -> list[Arm]:
+    return list(dict.fromkeys(term.arm for term in terms(formula) if isinstance(term.arm, Arm)))
+
+
+@dataclass
+class Loop:
+    runner_for: Callable[[str, Build], Runner]
+    ledger: Ledger
+    rig: str
+    seed: int = 0
+    fixed_trials: int | None = None
+    budget_s: float = math.inf
+    progress: Callable[[str], None] = lambda text: None
+    spent_s: float = field(default=0.0, init=False)
+    """Rig time of what this process has measured."""
+    last_sample: dict[Arm, list[Trial]] = field(default_factory=dict, init=False)
+    samples: list[dict[Arm, list[Trial]]] = field(default_factory=list, init=False)
+    """Each sample that was read, for whoever reports on the current test to empty."""
+    _faults: dict[str, list[RigFault]] = field(default_factory=dict, init=False)
+
+    def plan(self, arm: Arm) -> Plan:
+        return self._runner(arm).plan(arm.workload)
+
+    def decide(self, rule: Rule, stream: str = "main", *, half_looks: bool = False) -> Finding:
+        """Looks at growing samples until the rule gives a verdict, or the trials or the budget run out."""
+        plans = {arm: self.plan(arm) for arm in arms_of(rule.formula)}
+        self.require_meter(rule.formula)
+        looks = 1 if self.fixed_trials else min(plan.looks for plan in plans.values())
+        steps = {arm: _look_size(plan, half_looks) for arm, plan in plans.items()}
+        finding = Finding("inconclusive", rule.statement, UNKNOWN)
+        self.last_sample = {}
+        for look in range(1, looks + 1):
+            counts = {arm: self.fixed_trials or look * step for arm, step in steps.items()}
+            if look < looks and any(_too_few_blocks(plans[arm], count) for arm, count in counts.items()):
+                continue
+            try:
+                sample = self.sample(counts, stream, exact=bool(self.fixed_trials))
+            except OutOfTime:
+                return replace(
+                    finding, notes=(*finding.notes, f"the budget of {duration(self.budget_s)} ran out")
+                )
+            finding = rule.judge(sample, look, looks)
+            if finding.outcome != "inconclusive":
+                break
+        return finding
+
+    def require_meter(self, formula: Formula) -> None:
+        for term in terms(formula):
+            if isinstance(term.arm, Arm) and term.metric.metered and not self.plan(term.arm).metered:
+                raise MissingPart(
+                    f"the rig has no meter, which {term.name} needs: add a [meter] table to its file"
+                )
+
+    def sample(
+        self, counts: dict[Arm, int], stream: str = "main", *, exact: bool = False
+    ) -> dict[Arm, list[Trial]]:
+        """The first so many trials of each arm, measuring those that are not yet there, in ABBA order.
+
+        With `exact`, a count need not be whole blocks, and the sample will not grow later.
+        """
+        plans = {arm: self.plan(arm) for arm in counts}
+        if exact:
+            stream += f"-{max(counts.values())}"
+            plans = {arm: _fitted(plan, counts[arm]) for arm, plan in plans.items()}
+        if not all(plan.repeatable for plan in plans.values()):
+            # Trials from another time of night were not interleaved with these arms.
+            company = "\n".join(sorted(arm.workload.key() for arm in counts))
+            stream += f"-{hashlib.sha256(company.encode()).hexdigest()[:8]}"
+        arms = sorted(counts, key=lambda arm: (arm.side, arm.workload.key()))
+        rounds = max(math.ceil(counts[arm] / plans[arm].block) for arm in arms)
+        jobs = [
+            (arm, block, min(plans[arm].block, counts[arm] - block * plans[arm].block))
+            for block in range(rounds)
+            for arm in (reversed(arms) if block % 2 else arms)
+            if block * plans[arm].block < counts[arm]
+        ]
+        stored = {
+            arm: (self.rig, arm.workload.record(), self._build(arm), _stored(stream, arm)) for arm in arms
+        }
+        keys = {(arm, block): block_key(*stored[arm], block) for arm, block, _ in jobs}
+        # First whatever no other worker is measuring, then the rest.
+        for wait in (False, True) if all(plan.repeatable for plan in plans.values()) else (True,):
+            for arm, block, size in jobs:
+
+                def measure(have: int, arm: Arm = arm, block: int = block, size: int = size) -> list[Trial]:
+                    return self._measure(arm, plans[arm], stream, block, have, size - have)
+
+                self.ledger.fill(keys[arm, block], size, measure, wait=wait)
+        self.last_sample = {arm: [] for arm in counts}
+        for arm, block, size in jobs:
+            self.last_sample[arm] += self.ledger.block(keys[arm, block])[:size]
+        self.samples.append(self.last_sample)
+        return self.last_sample
+
+    def _runner(self, arm: Arm) -> Runner:
+        return self.runner_for(arm.workload.kind, arm.build)
+
+    def _build(self, arm: Arm) -> str:
+        self._refuse_if_broken(arm)
+        try:
+            return self._runner(arm).build(arm.workload)
+        except RigFault as fault:
+            self._faults[arm.workload.kind] = [fault] * _FAULTS_IN_A_ROW  # the driver has had its retries
+            raise
+
+    def _measure(self, arm: Arm, plan: Plan, stream: str, block: int, offset: int, count: int) -> list[Trial]:
+        if self.spent_s + count * plan.trial_s > self.budget_s:
+            raise OutOfTime
+        self.progress(f"{arm}, trial {block * plan.block + offset + 1}")
+        started_s = time.monotonic()
+        trials, retries = self._run(arm, count, block_seed(self.seed, arm.workload, stream, block, offset))
+        if len(trials) != count:
+            raise RigFault(f"{arm} gave {len(trials)} trials where {count} were asked for")
+        taken_s = sum(trial.values["duration_s"] for trial in trials)
+        self.spent_s += taken_s if plan.repeatable else max(taken_s, time.monotonic() - started_s)
+        return [
+            replace(
+                trial,
+                notes={**trial.notes, "retries": str(retries)} if retries else trial.notes,
+                name=str(arm),
+                rig=self.rig,
+                stream=_stored(stream, arm),
+                block=block,
+                repeatable=plan.repeatable,
+                clustered=plan.clustered,
+            )
+            for trial in trials
+        ]
+
+    def _run(self, arm: Arm, count: int, seed: int) -> tuple[list[Trial], int]:
+        faults = self._faults.setdefault(arm.workload.kind, [])
+        retries = 0
+        while True:
+            try:
+                trials = self._runner(arm).run(arm.workload, count, seed)
+            except RigFault as fault:
+                if isinstance(fault, PassingFault) and retries < _RETRIES:
+                    retries += 1
+                    self.progress(f"retry {retries} of {_RETRIES} after: {fault}")
+                    continue
+                if not isinstance(fault, NeverConnected):  # other workloads and builds may still work
+                    faults.append(fault)
+                raise
+            faults.clear()
+            return trials, retries
+
+    def _refuse_if_broken(self, arm: Arm) -> None:
+        faults = self._faults.get(arm.workload.kind, [])
+        if len(faults) >= _FAULTS_IN_A_ROW:
+            raise RigFault(str(faults[0]))
+
+
+def _stored(stream: str, arm: Arm) -> str:
+    return f"{stream}/{arm.side}" if arm.side else stream
+
+
+def _look_size(plan: Plan, halved: bool) -> int:
+    half = plan.look // 2
+    return half if halved and half % plan.block == 0 and not plan.clustered else plan.look
+
+
+def _too_few_blocks(plan: Plan, count: int) -> bool:
+    return (plan.clustered or not plan.repeatable) and count < MIN_OBSERVATIONS * plan.block
+
+
+def _fitted(plan: Plan, count: int) -> Plan:
+    """A small sample on a rig that may drift still gets enough blocks to pair."""
+    if plan.repeatable or plan.clustered:
+        return plan
+    return replace(plan, block=max(1, min(plan.block, count // MIN_OBSERVATIONS)))

@@ -1,0 +1,50 @@
+"""What a meter adds to a cycle's trial."""
+
+import json
+import math
+from pathlib import Path
+
+from pytest_mqtls.rig.roles import Meter
+
+TRACES = "cycle-traces.jsonl"
+_TRACE_FORMAT = 1
+_TRACE_POINTS = 1000
+_LONGEST_SLICED_S = 120
+
+
+def energies(meter: Meter, start_s: float, awake_s: float, end_s: float) -> dict[str, float]:
+    asleep_s = min(end_s, start_s + awake_s)
+    values = {"energy_j": meter.energy_j(start_s, end_s), "wake_energy_j": meter.energy_j(start_s, asleep_s)}
+    if end_s > asleep_s:
+        values["sleep_energy_j"] = values["energy_j"] - values["wake_energy_j"]
+    else:
+        values["sleep_energy_j"] = 0.0
+    values["sleep_s"] = end_s - asleep_s
+    if end_s - start_s <= _LONGEST_SLICED_S:  # the published Eq. 9 wants a reading per second
+        seconds = (start_s + second for second in range(math.ceil(end_s - start_s - 1e-6)))
+        values["power_squares_w2"] = sum(meter.energy_j(at_s, min(at_s + 1, end_s)) ** 2 for at_s in seconds)
+    return values
+
+
+def keep_trace(
+    meter: Meter, logs: Path, name: str, start_s: float, end_s: float, phases: dict[str, float]
+) -> None:
+    """One cycle's power, for the report. `phases` gives the second at which each phase ended."""
+    points = [(max(0.0, at_s - start_s), watts) for at_s, watts in meter.trace(start_s, end_s)]
+    if len(points) > _TRACE_POINTS:
+        step_s = (end_s - start_s) / _TRACE_POINTS
+        offsets = (index * step_s for index in range(_TRACE_POINTS))
+        points = [
+            (at_s, meter.energy_j(start_s + at_s, min(end_s, start_s + at_s + step_s)) / step_s)
+            for at_s in offsets
+        ]
+    record = {
+        "format": _TRACE_FORMAT,
+        "name": name,
+        "modelled": meter.accuracy.modelled,
+        "duration_s": end_s - start_s,
+        "phases": phases,
+        "trace": [(round(at_s, 6), watts) for at_s, watts in points],
+    }
+    with (logs / TRACES).open("a", encoding="utf-8") as file:
+        file.write(json.dumps(record) + "\n")

@@ -1,0 +1,103 @@
+"""The `rig` fixture's object: what a test asks for quantities."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from pytest_mqtls.errors import BadInput, Inconclusive
+from pytest_mqtls.rig import relations
+from pytest_mqtls.rig.gate import Gate
+from pytest_mqtls.rig.loop import Arm, Loop, OutOfTime
+from pytest_mqtls.rig.relations import Quantity, Verdict
+from pytest_mqtls.rig.roles import Build
+from pytest_mqtls.stats import metrics
+from pytest_mqtls.stats.describe import describe
+from pytest_mqtls.stats.estimate import Estimate
+from pytest_mqtls.stats.formula import Formula, Term
+from pytest_mqtls.stats.published import as_published, published_beside
+from pytest_mqtls.stats.verdicts import Claim, Finding
+from pytest_mqtls.trials import Trial
+from pytest_mqtls.units import MAX_TRIALS, duration
+from pytest_mqtls.workloads.base import Workload, whole
+
+
+class Measurement(Mapping[str, Estimate]):
+    """A workload's estimates, by the name of the metric."""
+
+    def __init__(self, trials: Sequence[Trial]) -> None:
+        self.trials = trials
+        self.as_published = as_published(trials)
+        self._estimates = describe(trials)
+
+    def __getitem__(self, name: str) -> Estimate:
+        return self._estimates[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._estimates)
+
+    def __len__(self) -> int:
+        return len(self._estimates)
+
+
+class Rig:
+    all_of = staticmethod(relations.all_of)
+    rises = staticmethod(relations.rises)
+    falls = staticmethod(relations.falls)
+
+    def __init__(self, loop: Loop, build: Build, gate: Gate) -> None:
+        self._loop = loop
+        self._build = build
+        self._gatekeeper = gate
+        self._verdicts: list[Verdict] = []
+
+    def metric(self, name: str, workload: Workload, *, side: str | None = None) -> Quantity:
+        """`side` is "server" or "client", for the metrics of Linux hosts."""
+        arm = self._arm(workload)
+        name = f"{side}_{name}" if side else name
+        return Quantity(self, Term(name, metrics.find(workload.kind, name), arm))
+
+    def ratio(self, name: str, a: Workload, b: Workload, *, side: str | None = None) -> Quantity:
+        """The metric of `a` over that of `b`."""
+        if a == b:
+            raise BadInput(f"both sides of the ratio are {a}; to compare it with itself, give one a label")
+        return self.metric(name, a, side=side) / self.metric(name, b, side=side)
+
+    def measure(self, workload: Workload, trials: int | None = None) -> Measurement:
+        """Estimates from a fixed number of trials, with no verdict."""
+        arm = self._arm(workload)
+        if trials is None:
+            trials = self._loop.fixed_trials or 2 * self._loop.plan(arm).look
+        whole("trials", trials, 1, MAX_TRIALS)
+        try:
+            return Measurement(self._loop.sample({arm: trials}, exact=True)[arm])
+        except OutOfTime:
+            raise Inconclusive(f"{workload}: the budget of {duration(self._loop.budget_s)} ran out") from None
+
+    def _arm(self, workload: Workload) -> Arm:
+        if not isinstance(workload, Workload):
+            raise BadInput(f'expected a workload, such as Scenario("odp"), not {workload!r}')
+        return Arm(workload, self._build)
+
+    def _decide(self, claim: Claim) -> Verdict:
+        return Verdict(
+            self._confirmed(claim), self._verdicts, lambda among: self._confirmed(replace(claim, among=among))
+        )
+
+    def _confirmed(self, claim: Claim) -> Finding:
+        """A refutation stands only if fresh trials repeat it."""
+        finding = self._loop.decide(claim)
+        if finding.outcome == "refuted":
+            first, finding = finding, self._loop.decide(claim, "confirm")
+            if finding.outcome == "refuted":
+                finding = replace(
+                    finding, notes=(f"these are fresh trials; the first gave {first.estimate}",)
+                )
+            else:
+                note = f"refuted at first, by {first.estimate}, but these fresh trials did not repeat that"
+                finding = replace(finding, outcome="inconclusive", notes=(note, *finding.notes))
+        finding = replace(finding, above=claim.above, below=claim.below)
+        published = published_beside(claim.formula, self._loop.last_sample)
+        return replace(finding, details={"as_published": published}) if published else finding
+
+    def _gate(self, formula: Formula, detect: float) -> Verdict:
+        finding = self._gatekeeper.decide(formula, detect)
+        return Verdict(replace(finding, details={**finding.details, "gate": True}), self._verdicts)

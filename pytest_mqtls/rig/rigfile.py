@@ -1,0 +1,114 @@
+"""The rig file: TOML that chooses one driver per role."""
+
+import tomllib
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import Field, ValidationError
+
+from pytest_mqtls.errors import BadInput
+from pytest_mqtls.rig.parts import DRIVERS, Choice, RigSpec, driver
+from pytest_mqtls.rig.roles import Section
+from pytest_mqtls.store.files import check_format
+
+FORMAT = 1
+VIRTUAL = (Path("virtual"), "format = 1")
+"""The file that stands in when none is named."""
+MAX_BYTES = 1_000_000
+_DEFAULT_KINDS = {"device": "virtual", "broker": "process", "link": "virtual", "meter": "virtual"}
+_S = TypeVar("_S", bound=Section)
+
+
+class _Top(Section):
+    format: int
+    name: str = Field(min_length=1, max_length=100)
+    lock_wait_s: float = Field(default=600, ge=0)
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise BadInput(f"{path} is over {MAX_BYTES:,} bytes, so it is no rig file")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise BadInput(
+            f"cannot read the rig file {path}: {error.strerror}. "
+            "Name a TOML file, as in --rig rig.toml, or name none to use the virtual rig"
+        ) from None
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def load(path: Path | None) -> RigSpec:
+    """No path means the virtual rig."""
+    return parse(VIRTUAL[1], VIRTUAL[0]) if path is None else parse(read_text(path), path)
+
+
+def parse(text: str, path: Path) -> RigSpec:
+    try:
+        document = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{path} is not valid TOML: {error}") from None
+    check_format(document.get("format"), path, FORMAT)
+    try:
+        tables = {role: document.pop(role) for role in DRIVERS if role in document}
+        top = _checked(_Top, {"name": path.stem, **document}, "", also=DRIVERS)
+        return RigSpec(top.name, _choices(tables), path.absolute().parent, top.lock_wait_s)
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
+
+
+def _choices(tables: dict[str, Any]) -> dict[str, Choice]:
+    choices = {"device": _choice("device", tables.get("device", {}))}
+    virtual = choices["device"].kind == "virtual"
+    for role in ("broker", "link", "meter", "hosts"):
+        if role in tables or role == "broker" or (virtual and role != "hosts"):
+            choices[role] = _choice(role, tables.get(role, {}))
+    for role, default in _DEFAULT_KINDS.items():
+        kind = choices[role].kind if role in choices else None
+        # netem beside a virtual device serves the Linux hosts.
+        if virtual and kind != default and not (kind == "netem" and "hosts" in tables):
+            raise BadInput(f'a virtual device needs a [{role}] of kind "{default}", not "{kind}"')
+        if not virtual and kind == "virtual":
+            real = ", ".join(name for name in DRIVERS[role] if name != "virtual")
+            raise BadInput(
+                f"a real device cannot have a virtual {role}: set kind to one of {real}, or leave it out"
+            )
+    return choices
+
+
+def _choice(role: str, table: object) -> Choice:
+    if not isinstance(table, dict):
+        raise BadInput(f"{role} must be a table, written [{role}]")
+    keys = dict(table)
+    kind = keys.pop("kind", _DEFAULT_KINDS[role]) if role in _DEFAULT_KINDS else role
+    if not isinstance(kind, str) or kind not in DRIVERS[role]:
+        raise BadInput(f"[{role}] has no kind {kind!r}; {_suggestion(str(kind), DRIVERS[role])}")
+    where = f'[{role}] of kind "{kind}": ' if role in _DEFAULT_KINDS else f"[{role}]: "
+    return Choice(kind, _checked(driver(role, kind).Settings, keys, where, also=["kind"]))
+
+
+def _checked(model: type[_S], keys: dict[str, Any], where: str, also: Iterable[str]) -> _S:
+    try:
+        return model.model_validate(keys)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            key = ".".join(map(str, problem["loc"]))
+            if problem["type"] == "extra_forbidden":
+                hint = f"; {_suggestion(key, [*model.model_fields, *also])}" if "." not in key else ""
+                problems.append(f"unknown key {key!r}{hint}")
+            elif problem["type"] == "missing":
+                problems.append(f"{key} is missing")
+            else:
+                message = problem["msg"].removeprefix("Value error, ")
+                problems.append(f"{key}: {message}" if key else message)
+        raise BadInput(where + "; ".join(problems)) from None
+
+
+def _suggestion(wrong: str, known: Iterable[str]) -> str:
+    names = list(known)
+    close = get_close_matches(wrong.lower(), names, n=1)
+    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(names)}"

@@ -1,0 +1,155 @@
+"""Runs a `Scenario` on the four roles, whichever drivers fill them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from pytest_mqtls.errors import FirmwareFailure, NeverConnected, RigFault
+from pytest_mqtls.rig import metering
+from pytest_mqtls.rig.impairment import Impairment
+from pytest_mqtls.rig.roles import Build, Cycle
+from pytest_mqtls.trials import Plan, Trial
+from pytest_mqtls.workloads.scenario import Scenario
+
+if TYPE_CHECKING:
+    from pytest_mqtls.rig.parts import Parts
+
+_PROOF_CYCLES = 3
+_CE_TRIAL_S = 4.0  # a join and a handshake; only for estimates of the time left
+
+
+class ScenarioRunner:
+    def __init__(self, parts: "Parts", build: Build) -> None:
+        self._parts = parts
+        self._firmware = build.firmware
+        self._impairment = Impairment(parts)
+        self._hash = ""
+        self._proved: set[Scenario] = set()
+        self._traced: set[Scenario] = set()
+
+    def plan(self, workload: Scenario) -> Plan:
+        self._impairment.require(workload.loss)
+        repeatable, clustered = self._parts.device().repeatable, workload.pattern == "co"
+        return Plan(
+            block=30 if repeatable and not clustered else 10,
+            look=60,
+            looks=12,
+            trial_s=min(_CE_TRIAL_S, workload.period_s) if workload.pattern == "ce" else workload.period_s,
+            repeatable=repeatable,
+            clustered=clustered,
+            metered=self._parts.has("meter"),
+        )
+
+    def build(self, workload: Scenario) -> str:
+        self._hash = self._hash or self._parts.device().load(self._firmware)
+        return self._hash
+
+    def run(self, workload: Scenario, count: int, seed: int) -> list[Trial]:
+        if self._parts.has("meter"):
+            self._parts.meter()  # it must be sampling before the device starts
+        if self._parts.device().load(self._firmware) != self.build(workload):
+            raise RigFault(f"the firmware in {self._firmware} changed during the run; start the run again")
+        loss_free = replace(workload, loss=0.0, label="")
+        if loss_free not in self._proved:
+            self._prove(loss_free)
+        with self._impairment.applied(workload.loss) as counts:
+            cycles = self._parts.device().run(workload, count, seed)
+        if len(cycles) != count:
+            raise RigFault(f"the device reported {len(cycles)} of {count} cycles of {workload}")
+        connected = [cycle for cycle in cycles if cycle.connect_s is not None]
+        _check_security(workload, connected)
+        link = self._impairment.achieved(workload.loss, counts, connected=bool(connected))
+        delivered = self._delivered(workload, cycles)
+        trials = [self._trial(workload, cycle, cycle.id in delivered, link) for cycle in cycles]
+        self._keep_trace(workload, connected)
+        if not connected:  # the loss may explain that, but so may an access point that has gone
+            self._prove(loss_free)
+        return trials
+
+    def _delivered(self, scenario: Scenario, cycles: Sequence[Cycle]) -> set[str]:
+        return self._parts.broker().received(
+            [] if scenario.pattern == "ce" else [cycle.id for cycle in cycles]
+        )
+
+    def _prove(self, scenario: Scenario) -> None:
+        """A broken rig must not prove a claim: with a wrong CA, TLS would surely be slower."""
+        tried: list[Cycle] = []
+        for seed in range(_PROOF_CYCLES):
+            with self._impairment.applied(0.0):
+                [cycle] = self._parts.device().run(scenario, 1, seed)
+            tried.append(cycle)
+            if cycle.connect_s is not None:
+                _check_security(scenario, [cycle])
+                if scenario.pattern == "ce" or self._delivered(scenario, [cycle]):
+                    if (
+                        not (scenario.security and scenario.security.resume and cycle.connect_s)
+                        or cycle.resumed
+                    ):
+                        self._proved.add(scenario)
+                        return
+                    tried[-1] = replace(cycle, connect_s=None, error="the broker did not resume the session")
+        causes = dict.fromkeys(
+            [*(cycle.error for cycle in tried if cycle.error), *self._parts.broker().complaints()]
+        )
+        why = f": {'; '.join(causes)}" if causes else ""
+        if any(cycle.connect_s is not None for cycle in tried):
+            raise FirmwareFailure(
+                f"{scenario} connects, but delivered nothing in {_PROOF_CYCLES} loss-free cycles{why}"
+            )
+        raise NeverConnected(f"{scenario} did not connect in {_PROOF_CYCLES} loss-free cycles{why}")
+
+    def _trial(self, scenario: Scenario, cycle: Cycle, delivered: bool, link: dict[str, float]) -> Trial:
+        timeout_s = scenario.timeout_s
+        values = {
+            **cycle.timings,
+            **link,
+            "duration_s": cycle.end_s - cycle.start_s,
+            "awake_s": cycle.awake_s,
+            "connect_s": timeout_s if cycle.connect_s is None else min(cycle.connect_s, timeout_s),
+            "timed_out": float(cycle.connect_s is None),
+            "timeout_s": timeout_s,
+        }
+        if scenario.pattern != "ce":
+            values["delivered"] = float(delivered)
+        modelled = list(values) if self._parts.device().modelled else []
+        meters = {}
+        if self._parts.has("meter"):
+            meter = self._parts.meter()
+            energies = metering.energies(meter, cycle.start_s, cycle.awake_s, cycle.end_s)
+            values |= energies
+            meters["device"] = meter.accuracy
+            modelled += energies if meter.accuracy.modelled else []
+        # Rounding drops what depends on how far the rig's clock had run, so a seed gives the same row.
+        values = {name: round(value, 6 if name.endswith("_s") else 9) for name, value in values.items()}
+        notes = {
+            "error": cycle.error,
+            "suite": cycle.suite,
+            "curve": cycle.curve,
+            "resumed": "yes" * cycle.resumed,
+        }
+        notes = {name: note for name, note in notes.items() if note}
+        return Trial(scenario.record(), values, self._hash, meters, tuple(modelled), notes)
+
+    def _keep_trace(self, scenario: Scenario, connected: Sequence[Cycle]) -> None:
+        if scenario in self._traced or not connected or not self._parts.has("meter"):
+            return
+        self._traced.add(scenario)
+        cycle = connected[0]
+        joined_s = cycle.timings.get("boot_s", 0.0) + cycle.timings.get("join_s", 0.0)
+        phases = {
+            "boot and join": joined_s,
+            "connect": joined_s + (cycle.connect_s or 0.0),
+            "publish": cycle.awake_s,
+            "idle" if scenario.pattern == "co" else "sleep": cycle.end_s - cycle.start_s,
+        }
+        logs = self._parts.site().logs
+        metering.keep_trace(self._parts.meter(), logs, str(scenario), cycle.start_s, cycle.end_s, phases)
+
+
+def _check_security(scenario: Scenario, connected: Sequence[Cycle]) -> None:
+    wanted = scenario.security
+    for cycle in connected:
+        if cycle.connect_s and cycle.suite != (wanted.suite if wanted else ""):
+            raise RigFault(f"{scenario} negotiated {cycle.suite or 'no TLS'}; check the broker's listeners")
+        if wanted and cycle.curve not in ("", wanted.curve):
+            raise RigFault(f"{scenario} negotiated the curve {cycle.curve}; check the broker's listeners")

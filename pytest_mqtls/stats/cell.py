@@ -1,0 +1,130 @@
+"""One arm's trials as uncertain numbers, for a metric to compute with."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from GTC import ureal
+from numpy.typing import NDArray
+
+from pytest_mqtls.errors import BadInput, MissingPart
+from pytest_mqtls.trials import Accuracy, Trial
+
+Real: TypeAlias = Any
+"""GTC's UncertainReal, which has no type information."""
+Samples: TypeAlias = NDArray[np.float64]
+
+
+class Errors:
+    """The error sources of one calculation, other than sampling.
+
+    GTC knows an error by its object, so arms that were read by one meter must get the same objects.
+    """
+
+    def __init__(self) -> None:
+        self.sources: list[Real] = []
+        self._meters: dict[Accuracy, tuple[Real, Real, Real]] = {}
+
+    def add(self, u: float, label: str) -> Real:
+        if u == 0:
+            return 0.0
+        self.sources.append(ureal(0.0, u, label=label))
+        return self.sources[-1]
+
+    def of_meter(self, meter: Accuracy) -> tuple[Real, Real, Real]:
+        """Gain, offset and timebase error, each uniform within its limit."""
+        if meter not in self._meters:
+            self._meters[meter] = (
+                self.add(meter.gain_limit / math.sqrt(3), "meter gain"),
+                self.add(meter.offset_limit_w / math.sqrt(3), "meter offset"),
+                self.add(meter.timebase_limit / math.sqrt(3), "meter timebase"),
+            )
+        return self._meters[meter]
+
+
+class Cell:
+    """Each mean is a placeholder with u = 1, from which `estimate` reads the result's sensitivity to it.
+
+    That gives the sampling term of any formula, with every correlation between its inputs.
+    """
+
+    def __init__(self, trials: Sequence[Trial], errors: Errors, *, guarded: bool = True) -> None:
+        self.trials = trials
+        self.workload = trials[0].workload
+        self.means: list[tuple[Real, Samples]] = []
+        self.modelled = False
+        self.unresolved_w = 0.0
+        """The meter's offset limit, if a power that was asked for lies below it."""
+        self._errors = errors
+        self._guarded = guarded
+        self._guards: dict[str, Real] = {}
+
+    def column(self, name: str) -> Samples:
+        missing = sum(name not in trial.values for trial in self.trials)
+        if missing:
+            raise BadInput(
+                f"{missing} of {len(self.trials)} trials have no value {name!r}; "
+                f"the first has {', '.join(self.trials[0].values)}"
+            )
+        self.modelled |= name in self.trials[0].modelled
+        return np.array([trial.values[name] for trial in self.trials], dtype=float)
+
+    def mean(self, name: str) -> Real:
+        return self.mean_of(self.column(name))
+
+    def mean_of(self, samples: Samples) -> Real:
+        """The mean of something derived, one sample per trial."""
+        self.means.append((ureal(float(samples.mean()), 1.0), samples))
+        return self.means[-1][0]
+
+    def fraction(self, name: str) -> Real:
+        """The mean of a value that is 0 or 1. None of n, or all of n, does not look exact."""
+        samples = self.column(name)
+        n = len(samples)
+        p = (samples.sum() + 2) / (n + 4)
+        shortfall = p * (1 - p) / (n + 4) - (samples.var(ddof=1) / n if n > 1 else 0.0)
+        return self.mean_of(samples) + self._guard(name, math.sqrt(max(0.0, shortfall)), "few losses")
+
+    def unseen(self, name: str, excess: float) -> Real:
+        """The error from one more trial, as much worse than the mean as `excess`, that this run did not see.
+
+        Under light loss a short run may hold no retransmission at all, and would look exact.
+        """
+        lossy = self.workload.get("loss", 0) > 0
+        return self._guard(name, abs(excess) / len(self.trials) if lossy else 0.0, "rare retransmissions")
+
+    def energy(self, name: str, over: str = "duration_s", side: str = "device") -> Real:
+        """Mean of a metered energy, with the meter's errors. `over` names the time in which it was drawn."""
+        meters = self._meters(side)
+        energies, spans = self.column(name), self.column(over)
+        total: Real = 0.0
+        for meter, mask in meters.items():
+            gain, offset, timebase = self._errors.of_meter(meter)
+            read = self.mean_of(energies * mask) * (1 + gain) + offset * self.mean_of(spans * mask)
+            total += read * (1 + timebase)
+            if abs(energies @ mask) < meter.offset_limit_w * (spans @ mask):
+                self.unresolved_w = meter.offset_limit_w
+        return total
+
+    def seconds(self, name: str = "duration_s", side: str = "device") -> Real:
+        """Mean of a time that is on the meter's timebase, if there is a meter."""
+        samples = self.column(name)
+        if side not in self.trials[0].meters:
+            return self.mean_of(samples)
+        return sum(
+            self.mean_of(samples * mask) * (1 + self._errors.of_meter(meter)[2])
+            for meter, mask in self._meters(side).items()
+        )
+
+    def _meters(self, side: str) -> dict[Accuracy, Samples]:
+        """Which trials each meter read: a resumed run may have changed range."""
+        if any(side not in trial.meters for trial in self.trials):
+            raise MissingPart(f"these trials were taken with no power meter on the {side}")
+        used = [trial.meters[side] for trial in self.trials]
+        return {meter: np.array([float(one == meter) for one in used]) for meter in dict.fromkeys(used)}
+
+    def _guard(self, name: str, u: float, label: str) -> Real:
+        if name not in self._guards:
+            self._guards[name] = self._errors.add(u if self._guarded else 0.0, label)
+        return self._guards[name]

@@ -1,0 +1,46 @@
+"""Every figure that one workload's trials allow."""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from pytest_mqtls.errors import BadInput, MissingPart
+from pytest_mqtls.stats.estimate import Estimate, estimate
+from pytest_mqtls.stats.formula import Term
+from pytest_mqtls.stats.intervals import order_statistic
+from pytest_mqtls.stats.metrics import catalogue
+from pytest_mqtls.trials import Trial
+
+_QUANTILES = {"connect_time_median": 0.5, "connect_time_p90": 0.9}
+
+
+def describe(trials: Sequence[Trial]) -> dict[str, Estimate]:
+    figures = {}
+    for name, metric in catalogue(trials[0].workload["kind"]).items():
+        with suppress(BadInput, MissingPart):  # the trials lack a value or a meter
+            found = estimate(Term(name, metric, 0), {0: trials})
+            if not math.isnan(found.value):
+                figures[name] = found
+    if "timed_out" in figures and "connect_time" in figures:
+        times_s = np.array([trial.values["connect_s"] for trial in trials])
+        for name, level in _QUANTILES.items():
+            value, low, high = order_statistic(times_s, level)
+            modelled = figures["connect_time"].modelled
+            figures[name] = Estimate(value, math.nan, math.nan, low, high, "s", modelled, len(trials))
+    return figures
+
+
+def by_workload(trials: Iterable[Trial]) -> list[list[Trial]]:
+    """Trials that may be pooled: of one workload and one build, on one rig."""
+    groups: dict[tuple[str, str, str], list[Trial]] = {}
+    seen: dict[tuple[object, ...], str] = {}
+    for trial in trials:
+        key = (trial.rig, json.dumps(trial.workload, sort_keys=True), trial.firmware)
+        # The two sides of a gate share their seeds, so with one build on both, one side repeats the other.
+        seeds = (*key, trial.stream.partition("/")[0])
+        if not trial.repeatable or seen.setdefault(seeds, trial.stream) == trial.stream:
+            groups.setdefault(key, []).append(trial)
+    return [sorted(group, key=lambda trial: (trial.stream, trial.block)) for group in groups.values()]

@@ -1,0 +1,173 @@
+"""A formula's value, with its band and its uncertainty budget."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from GTC import reporting, type_a, ureal
+
+from pytest_mqtls.stats.cell import Cell, Errors, Real, Samples
+from pytest_mqtls.stats.formula import Formula, Operation, Term, evaluate, has_difference, unit
+from pytest_mqtls.stats.intervals import TAIL, clopper_pearson, t_quantile
+from pytest_mqtls.trials import Trial
+
+Arms: TypeAlias = Mapping[Any, Sequence[Trial]]
+MIN_OBSERVATIONS = 6
+_BATCH = 60
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    u: float
+    """Standard uncertainty."""
+    dof: float
+    low: float
+    high: float
+    unit: str = ""
+    modelled: bool = False
+    trials: int = 0
+    """Per arm."""
+    observations: int = 0
+    """Independent ones, per arm."""
+    budget: tuple[tuple[str, float], ...] = ()
+    """Each source's standard uncertainty, largest first. They add in quadrature."""
+    warnings: tuple[str, ...] = ()
+
+    def record(self) -> dict[str, Any]:
+        """For JSON, which has no infinity: what is not finite is null."""
+        figures = {name: getattr(self, name) for name in ("value", "u", "dof", "low", "high")}
+        return {
+            **{name: figure if math.isfinite(figure) else None for name, figure in figures.items()},
+            "unit": self.unit,
+            "modelled": self.modelled,
+            "trials": self.trials,
+            "budget": dict(self.budget),
+            "warnings": list(self.warnings),
+        }
+
+    def __str__(self) -> str:
+        text = f"{self.value:.4g} {self.unit}".strip() + f" [{self.low:.4g}, {self.high:.4g}]"
+        return f"{text} modelled" if self.modelled else text
+
+
+UNKNOWN = Estimate(math.nan, math.inf, math.inf, -math.inf, math.inf)
+
+
+def estimate(
+    formula: Formula, arms: Arms, tail: float = TAIL, *, paired: bool = False, guarded: bool = True
+) -> Estimate:
+    """`paired` says that the arms had the same seeds, trial by trial."""
+    errors = Errors()
+    cells = {arm: Cell(trials, errors, guarded=guarded) for arm, trials in arms.items()}
+    try:
+        result = evaluate(formula, cells) + ureal(0.0, 0.0)
+    except ZeroDivisionError:
+        found = _divided_by_zero(formula, arms, tail, paired)
+    else:
+        found = _banded(formula, result, cells, errors, tail, paired)
+    notes = {trial.notes.get("warning") for trials in arms.values() for trial in trials}
+    unresolved = [
+        f"not resolved: the power is below the meter's offset limit of {cell.unresolved_w:.2g} W"
+        for cell in cells.values()
+        if cell.unresolved_w
+    ]
+    return replace(
+        found,
+        unit=unit(formula),
+        modelled=any(cell.modelled for cell in cells.values()),
+        trials=min(map(len, arms.values())),
+        warnings=(*sorted(filter(None, notes)), *unresolved[:1]),
+    )
+
+
+def _divided_by_zero(formula: Formula, arms: Arms, tail: float, paired: bool) -> Estimate:
+    """With nothing delivered in the divisor, the upside-down ratio still has a band."""
+    if isinstance(formula, Operation) and formula.symbol == "/" and estimate(formula.left, arms).value > 0:
+        inverse = estimate(Operation("/", formula.right, formula.left), arms, tail, paired=paired)
+        if inverse.value == 0:
+            low = 1 / inverse.high if inverse.high else math.inf
+            return Estimate(math.inf, math.inf, inverse.dof, low, math.inf, observations=inverse.observations)
+    return UNKNOWN
+
+
+def _banded(
+    formula: Formula, result: Real, cells: Mapping[Hashable, Cell], errors: Errors, tail: float, paired: bool
+) -> Estimate:
+    value = float(result.x)
+    others = [(source.label, float(reporting.u_component(result, source))) for source in errors.sources]
+    ways = _observations([(_influence(result, cell), cell.trials) for cell in cells.values()], paired)
+    if not ways:
+        return Estimate(value, math.inf, math.inf, -math.inf, math.inf, observations=1)
+    found = max((_combined(value, way, others, tail) for way in ways), key=lambda one: one.high)
+    found = replace(found, observations=min(len(samples) for samples in ways[0]))
+    if isinstance(formula, Term) and formula.metric.counts:
+        hits = cells[formula.arm].column(formula.metric.counts)
+        low, high = clopper_pearson(int(hits.sum()), len(hits), tail)
+        if len(ways) > 1 or cells[formula.arm].trials[0].clustered:
+            low, high = max(0.0, min(low, found.low)), min(1.0, max(high, found.high))
+        return replace(found, low=low, high=high)
+    if value <= 0 or has_difference(formula) or any(cell.unresolved_w for cell in cells.values()):
+        return found
+    factor = math.exp(min(700.0, (found.high - value) / value))
+    return replace(found, low=value / factor, high=value * factor)
+
+
+def _influence(result: Real, cell: Cell) -> Samples:
+    """To first order, the result's sampling error is the mean of these, one per trial."""
+    influence = np.zeros(len(cell.trials))
+    for placeholder, samples in cell.means:
+        if samples.min() != samples.max():
+            influence += float(reporting.u_component(result, placeholder)) * (samples - samples.mean())
+    return influence
+
+
+def _observations(arms: list[tuple[Samples, Sequence[Trial]]], paired: bool) -> list[list[Samples]]:
+    """Each defensible way to read the trials as independent series. The one with the widest band is used."""
+    firsts = [trials[0] for _, trials in arms]
+    by_trial = [influence for influence, _ in arms]
+    by_block = [_group_means(influence, _block_numbers(trials)) for influence, trials in arms]
+    finest = [by_block[i] if first.clustered else by_trial[i] for i, first in enumerate(firsts)]
+    if all(first.repeatable for first in firsts):
+        ways = [_added(finest) if paired else finest]
+    elif any(first.clustered for first in firsts):
+        ways = [_added(by_block)]
+    else:  # The rig may drift. The arms took turns by the block, so blocks make pairs.
+        ways = [by_trial]
+        if min(map(len, by_block)) >= MIN_OBSERVATIONS:
+            ways.append(_added(by_block))
+        # With no other arm to cancel them, bursts of loss outlast a block.
+        if len(arms) == 1 and len(by_trial[0]) >= MIN_OBSERVATIONS * _BATCH:
+            ways.append([_group_means(by_trial[0], np.arange(len(by_trial[0])) // _BATCH)])
+    return [way for way in ways if min(map(len, way)) > 1]
+
+
+def _added(series: list[Samples]) -> list[Samples]:
+    return [np.sum(series, axis=0)] if len({len(samples) for samples in series}) == 1 else series
+
+
+def _block_numbers(trials: Sequence[Trial]) -> Any:
+    numbers: dict[tuple[str, int], int] = {}
+    return np.array([numbers.setdefault((trial.stream, trial.block), len(numbers)) for trial in trials])
+
+
+def _group_means(samples: Samples, groups: Any) -> Samples:
+    return np.asarray(np.bincount(groups, samples) / np.bincount(groups), dtype=float)
+
+
+def _combined(value: float, series: list[Samples], others: list[tuple[str, float]], tail: float) -> Estimate:
+    sampled = [type_a.estimate(samples.tolist()) for samples in series if samples.any()]
+    total = sum([*sampled, *(ureal(0.0, abs(u)) for _, u in others)], ureal(0.0, 0.0))
+    u = float(total.u)
+    dof = float(total.df) if u > 0 and not math.isnan(total.df) else math.inf
+    variances: dict[str, float] = defaultdict(float)
+    for label, part in [*(("sampling", float(one.u)) for one in sampled), *others]:
+        variances[label] += part**2
+    budget = [(label, math.sqrt(part)) for label, part in variances.items() if part > (1e-6 * u) ** 2]
+    reach = t_quantile(tail, dof) * u
+    return Estimate(
+        value, u, dof, value - reach, value + reach, budget=tuple(sorted(budget, key=lambda line: -line[1]))
+    )

@@ -1,0 +1,99 @@
+"""Formulas over the metrics of one or more arms."""
+
+import operator
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from pytest_mqtls.errors import BadInput
+from pytest_mqtls.stats.cell import Cell, Real
+from pytest_mqtls.stats.metrics.base import Metric
+
+_OPERATORS: dict[str, Callable[[Real, Real], Real]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+}
+
+
+@dataclass(frozen=True)
+class Term:
+    name: str
+    metric: Metric
+    arm: Hashable
+
+    def __str__(self) -> str:
+        return f"{self.name}({self.arm})"
+
+
+@dataclass(frozen=True)
+class Operation:
+    symbol: str
+    left: "Formula"
+    right: "Formula"
+
+    def __post_init__(self) -> None:
+        measured = not isinstance(self.left, float) and not isinstance(self.right, float)
+        if self.symbol in "+-" and measured and unit(self.left) != unit(self.right):
+            raise BadInput(f"the units differ in {self}: {unit(self.left)!r} and {unit(self.right)!r}")
+
+    def __str__(self) -> str:
+        sides = (
+            f"({side})" if isinstance(side, Operation) else str(side) for side in (self.left, self.right)
+        )
+        return f" {self.symbol} ".join(sides)
+
+
+Formula: TypeAlias = Term | Operation | float
+
+
+def evaluate(formula: Formula, cells: Mapping[Hashable, Cell]) -> Real:
+    if isinstance(formula, Term):
+        return formula.metric.compute(cells[formula.arm])
+    if isinstance(formula, Operation):
+        return _OPERATORS[formula.symbol](evaluate(formula.left, cells), evaluate(formula.right, cells))
+    return formula
+
+
+def terms(formula: Formula) -> Iterator[Term]:
+    if isinstance(formula, Term):
+        yield formula
+    elif isinstance(formula, Operation):
+        yield from terms(formula.left)
+        yield from terms(formula.right)
+
+
+def substitute(formula: Formula, change: Callable[[Term], Term]) -> Formula:
+    if isinstance(formula, Operation):
+        return Operation(formula.symbol, substitute(formula.left, change), substitute(formula.right, change))
+    return change(formula) if isinstance(formula, Term) else formula
+
+
+def phrase(formula: Formula, predicate: str) -> str:
+    """A sentence about the formula, in which what its arms have in common is said once."""
+    names = [str(term.arm).split() for term in terms(formula)]
+    shared = [word for word in names[0] if all(word in name for name in names)]
+
+    def shortened(term: Term) -> Term:
+        return Term(term.name, term.metric, " ".join(w for w in str(term.arm).split() if w not in shared))
+
+    sentence = f"{str(substitute(formula, shortened)).replace('()', '')} {predicate}"
+    return f"{sentence}, for {' '.join(shared)}" if shared else sentence
+
+
+def has_difference(formula: Formula) -> bool:
+    return isinstance(formula, Operation) and (
+        formula.symbol == "-" or has_difference(formula.left) or has_difference(formula.right)
+    )
+
+
+def unit(formula: Formula) -> str:
+    if not isinstance(formula, Operation):
+        return formula.metric.unit if isinstance(formula, Term) else ""
+    left, right = unit(formula.left), unit(formula.right)
+    if formula.symbol in "+-" or not right:
+        return left or right
+    if formula.symbol == "*":
+        return f"{left}*{right}" if left else right
+    return "" if left == right else f"{left or 1}/{f'({right})' if '/' in right else right}"

@@ -1,0 +1,108 @@
+"""The regression gate's two steps: a screen against past nights, and a direct comparison of two builds."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pytest_mqtls.stats.estimate import MIN_OBSERVATIONS, Arms, Estimate, estimate
+from pytest_mqtls.stats.formula import Formula
+from pytest_mqtls.stats.intervals import TAIL, t_quantile
+from pytest_mqtls.stats.stopping import tail_at
+from pytest_mqtls.stats.verdicts import Finding, Outcome, what_would_decide
+
+PULL_REQUEST_ALPHA = 0.001
+"""Per metric, so that ten metrics block at most 1% of harmless changes."""
+NIGHT_ALPHA = 0.01
+"""Per night, over all metrics."""
+NIGHTS = 20
+MIN_NIGHTS = 10
+
+
+@dataclass
+class Regression:
+    """`formula` is the candidate's figure over the base's."""
+
+    formula: Formula
+    statement: str
+    detect: float
+    larger_is_better: bool = False
+    alpha: float = PULL_REQUEST_ALPHA
+    allowed: float = 0.0
+    """A regression of up to this much has been accepted."""
+    paired: bool = False
+
+    def judge(self, arms: Arms, look: int, looks: int) -> Finding:
+        strict = estimate(self.formula, arms, tail_at(look, looks, self.alpha), paired=self.paired)
+        usual = estimate(self.formula, arms, tail_at(look, looks, TAIL), paired=self.paired)
+        return self.conclude(strict, usual)
+
+    def conclude(self, strict: Estimate, usual: Estimate) -> Finding:
+        """From one ratio's bands: at `alpha`, which can convict, and at the usual level, which can clear."""
+        least, worse, worst_case = self._worsening(strict)
+        most = self._worsening(usual)[2]
+        margin, allowed = math.log1p(self.detect), math.log1p(self.allowed)
+        limit = 1 + max(self.detect, self.allowed)
+        above, below = (1 / limit, math.inf) if self.larger_is_better else (-math.inf, limit)
+
+        def finding(outcome: Outcome, band: Estimate, change: str, note: str) -> Finding:
+            return Finding(
+                outcome, self.statement, band, above, below, (note,) if note else (), {"change": change}
+            )
+
+        moved = f"{strict.value - 1:+.1%}"
+        if strict.observations >= MIN_OBSERVATIONS:
+            if least > allowed and worse >= margin / 2:
+                beyond = f", beyond the accepted {self.allowed:.0%}" if self.allowed else ""
+                return finding("regressed", strict, "regressed", f"regressed: {moved}{beyond}")
+            if worst_case < 0 and worse <= -margin / 2:
+                return finding("holds", strict, "improved", f"improved: {moved}")
+            if most < margin and worse < margin / 2:
+                return finding("holds", usual, "none", "")
+            if most < allowed:
+                return finding("holds", usual, "accepted", f"{moved}, within the accepted {self.allowed:.0%}")
+        convicting = worse >= margin / 2 and not worse < allowed
+        edge = (1 + self.allowed) ** (-1 if self.larger_is_better else 1)
+        hint = what_would_decide(strict, edge, edge) if convicting else what_would_decide(usual, above, below)
+        return finding("inconclusive", strict if convicting else usual, "unknown", hint)
+
+    def _worsening(self, ratio: Estimate) -> tuple[float, float, float]:
+        """The band's near end, the value and the far end, as logarithms that grow with the harm."""
+        low, value, high = (_log(figure) for figure in (ratio.low, ratio.value, ratio.high))
+        return (-high, -value, -low) if self.larger_is_better else (low, value, high)
+
+
+def _log(ratio: float) -> float:
+    return -math.inf if ratio <= 0 else math.log(ratio)
+
+
+def screen(
+    rule: Regression, tonight: tuple[float, float], nights: Sequence[tuple[float, float]]
+) -> Finding | None:
+    """Clears tonight's value, or returns None: then only a fresh comparison with the accepted build can tell.
+
+    Each night is a value and its relative sampling uncertainty, oldest first, since the reference was set.
+    The reference is the mean of the first nights and stays there, or a slow drift would be absorbed.
+    The scatter, which holds the night-to-night effect, is that of the latest.
+    """
+    if len(nights) < MIN_NIGHTS or min(value for value, _ in [tonight, *nights]) <= 0:
+        return None
+    first, latest = np.array(nights[:NIGHTS]), np.array(nights[-NIGHTS:])
+    count = len(latest)
+    sampling = float(np.mean(latest[:, 1] ** 2))
+    scatter = max(float(np.var(np.log(latest[:, 0]), ddof=1)), sampling)
+    u = math.sqrt(scatter * (1 + 1 / count) + max(0.0, tonight[1] ** 2 - sampling))
+    ratio = tonight[0] / math.exp(float(np.mean(np.log(first[:, 0]))))
+
+    def band(tail: float) -> Estimate:
+        factor = math.exp(t_quantile(tail, count - 1) * u)
+        budget = (("night to night", u * ratio),)
+        return Estimate(
+            ratio, u * ratio, count - 1, ratio / factor, ratio * factor, observations=count, budget=budget
+        )
+
+    finding = rule.conclude(band(0.01), band(TAIL))
+    if finding.outcome != "holds":
+        return None
+    return replace(finding, notes=(*finding.notes, f"screened against {count} nights"))

@@ -1,0 +1,27 @@
+"""The metrics of each kind of workload."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from importlib import import_module
+
+from pytest_mqtls.errors import BadInput
+from pytest_mqtls.stats.metrics.base import Metric
+
+_MODULES = {"scenario": "device", "product": "product", "http": "http", "mqtt": "mqtt"}
+
+
+def catalogue(kind: str) -> Mapping[str, Metric]:
+    metrics: Mapping[str, Metric] = import_module(f"{__name__}.{_MODULES[kind]}").METRICS
+    return metrics
+
+
+def find(kind: str, name: str) -> Metric:
+    metrics = catalogue(kind)
+    try:
+        return metrics[name]
+    except KeyError:
+        if f"server_{name}" in metrics or f"client_{name}" in metrics:
+            raise BadInput(f'the metric {name!r} needs side="server" or side="client"') from None
+        close = get_close_matches(name, metrics, n=1)
+        hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(metrics)}"
+        raise BadInput(f"a {kind} workload has no metric {name!r}; {hint}") from None

@@ -1,0 +1,30 @@
+"""What a metric is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pytest_mqtls.stats.cell import Cell, Real
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A formula over one arm's trials. `side="server"` looks up the name with `server_` in front."""
+
+    unit: str
+    compute: Callable[[Cell], Real]
+    larger_is_better: bool = False
+    metered: bool = False
+    can_be_zero: bool = False
+    """Two of these are compared by their difference, not their ratio."""
+    counts: str = ""
+    """The 0-or-1 value of which this is the mean. On its own, such a metric gets an exact interval."""
+
+
+def mean(name: str, unit: str, *, larger_is_better: bool = False) -> Metric:
+    return Metric(unit, lambda cell: cell.mean(name), larger_is_better)
+
+
+def fraction(name: str, *, larger_is_better: bool = False) -> Metric:
+    return Metric(
+        "", lambda cell: cell.fraction(name), larger_is_better, can_be_zero=not larger_is_better, counts=name
+    )

@@ -1,0 +1,111 @@
+"""Three-valued verdicts: a band lies inside the claimed range, outside it, or across its edge."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, TypeAlias
+
+from pytest_mqtls.stats.estimate import MIN_OBSERVATIONS, Arms, Estimate, estimate
+from pytest_mqtls.stats.formula import Formula
+from pytest_mqtls.stats.intervals import TAIL
+from pytest_mqtls.stats.stopping import tail_at
+
+Outcome: TypeAlias = Literal["holds", "refuted", "regressed", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A verdict as a plain value. Its band is the one that decided: wider than 95% at an early look."""
+
+    outcome: Outcome
+    statement: str
+    estimate: Estimate
+    above: float = -math.inf
+    below: float = math.inf
+    notes: tuple[str, ...] = ()
+    details: dict[str, Any] = field(default_factory=dict, compare=False)
+    """Plain data for the reports."""
+
+    def headline(self) -> str:
+        return f"{self.outcome}: {self.statement}: {self.estimate}, {self.estimate.trials} trials per arm"
+
+    def explanation(self) -> str:
+        found = self.estimate
+        lines = [self.headline()]
+        if found.budget and 0 < found.u < math.inf:
+            shares = (f"{label} {(part / found.u) ** 2:.0%}" for label, part in found.budget[:3])
+            lines.append(f"u = {found.u:.2g}, of whose variance: {', '.join(shares)}")
+        lines += published_lines(self.details)
+        return "\n  ".join([*lines, *self.notes, *found.warnings])
+
+    def record(self) -> dict[str, Any]:
+        bounds = {"above": self.above, "below": self.below}
+        return {
+            "outcome": self.outcome,
+            "statement": self.statement,
+            **self.estimate.record(),
+            **{name: bound if math.isfinite(bound) else None for name, bound in bounds.items()},
+            "notes": list(self.notes),
+            **self.details,
+        }
+
+
+def published_lines(record: dict[str, Any]) -> list[str]:
+    return [
+        f"as published: {one['term']} = {one['value']:.4g} +/- {one['band']:.2g} {one['unit']}"
+        for one in record.get("as_published", ())
+    ]
+
+
+class Rule(Protocol):
+    formula: Formula
+    statement: str
+
+    def judge(self, arms: Arms, look: int, looks: int) -> Finding: ...
+
+
+@dataclass
+class Claim:
+    """That a formula's true value lies between `above` and `below`."""
+
+    formula: Formula
+    statement: str
+    above: float = -math.inf
+    below: float = math.inf
+    among: int = 1
+    """So many claims must all hold, and share the chance of a false refutation."""
+
+    def judge(self, arms: Arms, look: int, looks: int) -> Finding:
+        found = estimate(self.formula, arms, tail_at(look, looks, TAIL))
+        outcome: Outcome = "inconclusive"
+        if found.observations >= MIN_OBSERVATIONS:
+            if self._outside(found) and self.among > 1:
+                found = estimate(self.formula, arms, tail_at(look, looks, TAIL / self.among))
+            if self._outside(found):
+                outcome = "refuted"
+            elif self._inside(found):
+                outcome = "holds"
+        notes = (what_would_decide(found, self.above, self.below),) if outcome == "inconclusive" else ()
+        return Finding(outcome, self.statement, found, self.above, self.below, notes)
+
+    def _inside(self, found: Estimate) -> bool:
+        return self.above < found.low and (found.high < self.below or self.below == math.inf)
+
+    def _outside(self, found: Estimate) -> bool:
+        return found.high < self.above or found.low > self.below
+
+
+def what_would_decide(found: Estimate, above: float, below: float) -> str:
+    if math.isnan(found.value):
+        return "it has no value: the formula divides zero by zero"
+    if found.observations < MIN_OBSERVATIONS:
+        return f"too few trials: a verdict needs {MIN_OBSERVATIONS} independent ones or more per arm"
+    bound = min(above, below, key=lambda edge: abs(edge - found.value))
+    reach = found.high - found.value if bound > found.value else found.value - found.low
+    if bound == found.value or not 0 < reach < math.inf:
+        return "the value is on the bound: no number of trials would decide it"
+    allowed = (found.u * abs(bound - found.value) / reach) ** 2
+    fixed = sum(part**2 for label, part in found.budget if label.startswith("meter"))
+    if fixed >= allowed:
+        return "no number of trials would decide it: the meter's own limits reach the bound"
+    needed = max(found.trials * (found.u**2 - fixed) / (allowed - fixed), found.trials * 1.1)
+    return f"if the value stands, about {float(f'{needed:.2g}'):,.0f} trials per arm would decide it"

@@ -1,0 +1,145 @@
+"""The nightly history: one JSON file per rig and night, never rewritten.
+
+So two writers cannot collide, and two branches of a history merge in git without a conflict.
+"""
+
+import hashlib
+import json
+import secrets
+import shutil
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal, NotRequired
+
+from pydantic import TypeAdapter, ValidationError
+from typing_extensions import TypedDict
+
+from pytest_mqtls.errors import BadInput
+from pytest_mqtls.store.files import parse_record, read_bytes, write_atomically
+
+FORMAT = 1
+
+
+class Entry(TypedDict):
+    """One metric of one workload, from a fixed number of trials."""
+
+    name: str
+    value: float
+    u: float
+    """Relative, and of sampling alone: the meter's errors are the same every night."""
+    unit: str
+    modelled: bool
+    status: Literal["reference", "holds", "regressed", "inconclusive"]
+    """`reference`: from here on, this night's build is the accepted one."""
+    segment: str
+    """Changes with the board, the meter or the broker."""
+    test: NotRequired[str]
+
+
+class Night(TypedDict):
+    format: int
+    time: str
+    rig: str
+    commit: str | None
+    firmware: str | None
+    """The kept copy, under `builds/`."""
+    acceptances: list[str]
+    metrics: dict[str, Entry]
+    """By workload and metric, so a test can be renamed."""
+
+
+_NIGHT = TypeAdapter(Night)
+
+
+def is_history(folder: Path) -> bool:
+    return (folder / "nights").is_dir()
+
+
+def read_nights(folder: Path, rig: str | None = None) -> list[Night]:
+    """Oldest first."""
+    if folder.exists() and not folder.is_dir():
+        raise BadInput(f"the history {folder} is a file; it must be a folder")
+    nights = [night for night in _all_nights(folder) if rig in (None, night["rig"])]
+    return sorted(nights, key=lambda night: night["time"])
+
+
+def _all_nights(folder: Path) -> Iterator[Night]:
+    for file in sorted((folder / "nights").rglob("*.json")):
+        try:
+            yield _NIGHT.validate_python(parse_record(read_bytes(file), file, FORMAT))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise BadInput(f"{file} is not a night: {problem['loc'][-1]}: {problem['msg']}") from None
+
+
+def write_night(
+    folder: Path,
+    rig: str,
+    metrics: dict[str, Entry],
+    *,
+    commit: str | None,
+    firmware: Path | None,
+    acceptances: list[str],
+    time: datetime | None = None,
+) -> Path:
+    time = time or datetime.now(UTC)
+    accepted = firmware is not None and any(entry["status"] == "reference" for entry in metrics.values())
+    night = Night(
+        format=FORMAT,
+        time=time.isoformat(timespec="microseconds"),
+        rig=rig,
+        commit=commit,
+        firmware=_keep(folder, firmware) if accepted and firmware else None,
+        acceptances=acceptances,
+        metrics={},
+    )
+    # A line per metric keeps a diff or a grep readable.
+    lines = ",\n".join(
+        f"{json.dumps(key)}: {json.dumps(entry, allow_nan=False)}" for key, entry in sorted(metrics.items())
+    )
+    file = folder / "nights" / f"{time:%Y}" / f"{time:%Y%m%d-%H%M%S}-{secrets.token_hex(4)}.json"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(file, f"{json.dumps(night).removesuffix('}}')}\n{lines}\n}}}}\n")
+    return file
+
+
+def kept_build(folder: Path, name: str) -> Path:
+    path = folder / "builds" / name
+    if not path.exists():
+        raise BadInput(f"the accepted build is missing from the history: restore {path}")
+    return path
+
+
+def digest(path: Path) -> str:
+    """Of a file's or a folder's content."""
+    sha = hashlib.sha256()
+    for file in _files(path):
+        sha.update(f"{file.relative_to(path)}\0{file.stat().st_size}\0".encode() + file.read_bytes())
+    return sha.hexdigest()[:16]
+
+
+def _files(path: Path) -> list[Path]:
+    if path.is_file():
+        return [path]
+    visible = (
+        file for file in path.rglob("*") if not any(p.startswith(".") for p in file.relative_to(path).parts)
+    )
+    return sorted(file for file in visible if file.is_file())
+
+
+def _keep(folder: Path, firmware: Path) -> str:
+    """Only ever the bundled firmware or a copy of it, which holds no secret."""
+    name = digest(firmware)
+    target = folder / "builds" / name
+    if not target.exists():
+        draft = target.with_name(f".{name}.{secrets.token_hex(4)}")
+        for file in _files(firmware):
+            copy = draft / file.relative_to(firmware.parent)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+        try:
+            draft.rename(target)
+        except OSError:  # another writer was first
+            shutil.rmtree(draft)
+    return f"{name}/{next(target.iterdir()).name}"

@@ -1,0 +1,116 @@
+"""`trials.jsonl`: a run's trials, appended block by block. Processes that share the file share the trials."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from filelock import FileLock, Timeout
+from pydantic import TypeAdapter, ValidationError
+
+from pytest_mqtls.errors import BadInput
+from pytest_mqtls.store.files import parse_record, read_bytes
+from pytest_mqtls.trials import FORMAT, Trial
+
+BlockKey: TypeAlias = tuple[str, str, str, str, int]
+_TRIAL = TypeAdapter(Trial)
+
+
+def block_key(rig: str, workload: dict[str, Any], firmware: str, stream: str, block: int) -> BlockKey:
+    return (rig, json.dumps(workload, sort_keys=True), firmware, stream, block)
+
+
+def encode(trials: Iterable[Trial]) -> bytes:
+    return b"".join(_TRIAL.dump_json(trial) + b"\n" for trial in trials)
+
+
+def decode(lines: bytes, where: object, first_line: int = 1) -> list[Trial]:
+    trials = []
+    for number, line in enumerate(lines.splitlines(), first_line):
+        if line.strip():
+            try:
+                trials.append(_TRIAL.validate_python(parse_record(line, f"{where}, line {number},", FORMAT)))
+            except ValidationError as error:
+                problem = error.errors()[0]
+                field = ".".join(map(str, problem["loc"]))
+                raise BadInput(f"{where}, line {number}, is not a trial: {field}: {problem['msg']}") from None
+    return trials
+
+
+def read_trials(path: Path) -> list[Trial]:
+    """From a run's folder, or from its `trials.jsonl`."""
+    file = path / "trials.jsonl" if path.is_dir() else path
+    trials = decode(read_bytes(file), file)
+    if not trials:
+        raise BadInput(f"{file} holds no trials")
+    return trials
+
+
+class Ledger:
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self.trials: list[Trial] = []
+        self._blocks: dict[BlockKey, list[Trial]] = {}
+        self._offset = 0
+        self._locks = file.parent / ".locks"
+        self._locks.mkdir(exist_ok=True)
+        self._lock = FileLock(self._locks / "file")
+        file.touch()
+
+    def block(self, key: BlockKey) -> Sequence[Trial]:
+        return self._blocks.get(key, ())
+
+    def fill(self, key: BlockKey, count: int, measure: Callable[[int], list[Trial]], *, wait: bool) -> None:
+        """Brings a block up to `count` trials, unless another process has or, without `wait`, is at it.
+
+        `measure` is told how many the block has already: none, unless a write was cut short.
+        """
+        if len(self.block(key)) >= count:
+            return
+        stripe = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
+        try:
+            claim = FileLock(self._locks / stripe).acquire(blocking=wait, poll_interval=0.005)
+        except Timeout:
+            return
+        with claim:
+            self.refresh()
+            if (have := len(self.block(key))) < count:
+                self.append(measure(have))
+
+    def append(self, trials: Sequence[Trial]) -> None:
+        lines = encode(trials)
+        with self._lock:
+            self._read_on()
+            with self.file.open("r+b") as file:
+                file.truncate(self._offset)  # the half line that a power cut may have left
+                file.seek(self._offset)
+                file.write(lines)
+            self._offset += len(lines)
+        self._index(trials)
+
+    def merge(self, trials: Sequence[Trial]) -> None:
+        """Adds the blocks that this ledger lacks."""
+        self.refresh()
+        self.append([trial for trial in trials if not self.block(_key_of(trial))])
+
+    def refresh(self) -> None:
+        with self._lock:
+            self._read_on()
+
+    def _read_on(self) -> None:
+        with self.file.open("rb") as file:
+            file.seek(self._offset)
+            data = file.read()
+        whole = data[: data.rfind(b"\n") + 1]
+        self._index(decode(whole, self.file, len(self.trials) + 1))
+        self._offset += len(whole)
+
+    def _index(self, trials: Sequence[Trial]) -> None:
+        self.trials += trials
+        for trial in trials:
+            self._blocks.setdefault(_key_of(trial), []).append(trial)
+
+
+def _key_of(trial: Trial) -> BlockKey:
+    return block_key(trial.rig, trial.workload, trial.firmware, trial.stream, trial.block)
