@@ -1,5 +1,7 @@
 """Mean power and energy from a meter's readings."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pytest_mqtls.errors import BadInput
@@ -18,6 +20,7 @@ def describe_log(powers_w: Samples, times_s: Samples | None, meter: Accuracy) ->
     """NaN is a missing reading. The energy is the mean power of the others, times the whole span."""
     places = np.arange(len(powers_w), dtype=float) if times_s is None else times_s
     span = float(places[-1] - places[0])
+    readings = int(np.count_nonzero(~np.isnan(powers_w)))
     warning = "" if times_s is None else _pause(times_s)
     places, powers_w = _one_per_time(places, powers_w)
     good = ~np.isnan(powers_w)
@@ -43,7 +46,10 @@ def describe_log(powers_w: Samples, times_s: Samples | None, meter: Accuracy) ->
     metrics = {"power": Metric("W", lambda cell: cell.energy("energy_j") / cell.seconds())}
     if times_s is not None:
         metrics["energy"] = Metric("J", energy)
-    return {name: estimate(Term(name, metric, 0), {0: batches}) for name, metric in metrics.items()}
+    return {
+        name: replace(estimate(Term(name, metric, 0), {0: batches}), trials=readings)
+        for name, metric in metrics.items()
+    }
 
 
 def _one_per_time(times_s: Samples, powers_w: Samples) -> tuple[Samples, Samples]:

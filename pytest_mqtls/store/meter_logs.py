@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -143,10 +142,9 @@ class Quantities:
         return found[0] if found else None
 
 
-def read_meter_log(path: Path, choices: Choices) -> MeterLog:
-    table = Table(path)
+def read_meter_log(table: Table, choices: Choices) -> MeterLog:
     if own := re.search(r"pytest-mqtls power trace; format (\d{1,9})", table.layout.title):
-        check_format(int(own[1]), path, _TRACE_FORMAT)
+        check_format(int(own[1]), table.path, _TRACE_FORMAT)
     quantities = Quantities(table)
     powers_w, times_s = quantities.powers_w(choices), None
     if heading := quantities.time_column(choices.time):

@@ -8,13 +8,14 @@ from pytest_mqtls.drivers.meter.trace import NOT_YET, Bad, sampling
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.stats.meter_log import describe_log
 from pytest_mqtls.store.meter_logs import Choices, read_meter_log
+from pytest_mqtls.store.tables import Table
 from pytest_mqtls.trials import Accuracy
 
 EXACT = Accuracy("meter")
 
 
 def figures(path, **choices):
-    log = read_meter_log(path, Choices(**choices))
+    log = read_meter_log(Table(path), Choices(**choices))
     return {name: one.value for name, one in describe_log(log.powers_w, log.times_s, EXACT).items()}
 
 
@@ -59,7 +60,7 @@ def test_columns_may_be_chosen_and_the_voltage_given(saved):
 def test_what_was_assumed_is_said(saved):
     path = saved("power\n1\n2\n6\n")
     assert figures(path) == {"power": 3}
-    unit, no_time = read_meter_log(path, Choices()).warnings
+    unit, no_time = read_meter_log(Table(path), Choices()).warnings
     assert "taken to be in W" in unit
     assert "no time column" in no_time
 
@@ -68,7 +69,7 @@ def test_what_was_assumed_is_said(saved):
 def test_a_missing_reading_is_not_averaged_in(saved, row):
     path = saved(f"time_s,power_w\n0,1\n1,2\n{row}\n3,3\n4,6\n")
     assert figures(path) == pytest.approx({"power": 3, "energy": 12})
-    assert np.isnan(read_meter_log(path, Choices()).powers_w).sum() == 1
+    assert np.isnan(read_meter_log(Table(path), Choices()).powers_w).sum() == 1
 
 
 def test_a_long_pause_is_said():
