@@ -11,6 +11,8 @@ from pytest_mqtls.resources import bundled
 from pytest_mqtls.rig.roles import Site
 from pytest_mqtls.workloads.conditions import Conditions
 
+SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-no-pie", "-O1")
+
 
 @dataclass
 class Result:

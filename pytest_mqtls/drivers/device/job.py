@@ -86,7 +86,7 @@ class Job:
         return 2 * self.scenario.period_s + _UNTIMED_S + 20
 
     def acknowledges(self, record: Record, line: int) -> bool:
-        """Whether the record accepts that line. A line without an answer may be sent again."""
+        """Whether the record accepts that line. Any but the last may be sent again if unanswered."""
         if record.kind == "refused":
             raise FirmwareFailure(
                 f"the firmware refused line {record.number('line')} of its job ({record.fields.get('why')})"

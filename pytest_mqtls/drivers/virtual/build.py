@@ -6,7 +6,9 @@ import platform
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -16,6 +18,7 @@ from pytest_mqtls.errors import BadInput, FirmwareFailure, RigFault
 from pytest_mqtls.resources import cache_dir
 
 SIMULATOR = Path(__file__).with_name("sim")
+_LWIP = Path("/usr/include/lwip")
 COMPILE_FLAGS = (
     "-std=gnu11",
     "-D_GNU_SOURCE",
@@ -24,7 +27,7 @@ COMPILE_FLAGS = (
     "-Wall",
     "-Wextra",
     "-isystem",
-    "/usr/include/lwip",
+    str(_LWIP),
 )
 _LINK_FLAGS = (
     "-rdynamic",  # so that liblwip calls our sys_now
@@ -50,14 +53,16 @@ def build(firmware: Path, extra_flags: Sequence[str] = ()) -> Build:
         raise BadInput(f"{firmware} is no firmware for the virtual device: it needs C sources in core/")
     sources = core | _sources(SIMULATOR)
     flags = [*COMPILE_FLAGS, *extra_flags]
-    key = _digest(sources, platform.machine(), *flags, *_LINK_FLAGS)
-    executable = cache_dir() / "virtual" / key
+    executable = cache_dir() / "virtual" / _digest(sources, _host(), *flags, *_LINK_FLAGS)
     if not executable.exists():
         try:
             executable.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(executable.with_suffix(".lock"), timeout=2 * _LIMIT_S):
                 if not executable.exists():
-                    _compile(firmware, sources, flags, executable)
+                    _make(sources, flags, executable)
+        except _Rejected as rejected:
+            _check_headers()
+            raise FirmwareFailure(f"the firmware in {firmware} does not compile:\n{rejected}") from None
         except Timeout:
             raise RigFault(f"another process has held {executable}.lock for too long; end it") from None
         except OSError as error:
@@ -67,11 +72,14 @@ def build(firmware: Path, extra_flags: Sequence[str] = ()) -> Build:
     return Build(_digest(core), executable)
 
 
+class _Rejected(Exception):
+    """With gcc's own words."""
+
+
 def _sources(folder: Path) -> dict[str, bytes]:
     try:
-        return {
-            str(path.relative_to(folder.parent)): path.read_bytes() for path in sorted(folder.rglob("*.[ch]"))
-        }
+        paths = sorted(folder.rglob("*.[ch]"))
+        return {str(path.relative_to(folder.parent)): path.read_bytes() for path in paths}
     except OSError as error:
         raise BadInput(f"cannot read the sources in {folder}: {error}") from None
 
@@ -83,35 +91,50 @@ def _digest(sources: Mapping[str, bytes], *more: str) -> str:
     return digest.hexdigest()[:16]
 
 
-def _compile(firmware: Path, sources: Mapping[str, bytes], flags: Sequence[str], executable: Path) -> None:
+@cache
+def _host() -> str:
+    """lwIP's structures change with its version and options, and its soname does not."""
+    headers = [_LWIP / "lwipopts.h", _LWIP / "lwip/init.h"]
+    return _digest({path.name: path.read_bytes() for path in headers if path.exists()}, platform.machine())
+
+
+def _make(sources: Mapping[str, bytes], flags: Sequence[str], executable: Path) -> None:
     """From a copy of the bytes that were hashed, so an edit meanwhile cannot poison the cache."""
-    with tempfile.TemporaryDirectory(dir=executable.parent) as scratch:
+    headers = {name: content for name, content in sources.items() if name.endswith(".h")}
+    with tempfile.TemporaryDirectory(dir=executable.parent) as scratch, ThreadPoolExecutor(4) as pool:
         for name, content in sources.items():
             Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
             Path(scratch, name).write_bytes(content)
-        units = [name for name in sources if name.endswith(".c")]
-        result = _gcc([*flags, "-iquote", "core", *units, "-o", "device", *_LINK_FLAGS], scratch)
-        if result.returncode == 0:
-            Path(scratch, "device").replace(executable)
-            return
-        for header, package in _HEADERS.items():
-            if _gcc([*flags, "-fsyntax-only", "-include", header, "-xc", os.devnull], scratch).returncode:
-                raise RigFault(
-                    f"the virtual device needs {header}; on Debian or Ubuntu: sudo apt-get install {package}"
-                )
-    raise FirmwareFailure(f"the firmware in {firmware} does not compile:\n{result.stderr[:4000].rstrip()}")
+
+        def compiled(unit: str) -> str:
+            kept = executable.with_name(_digest(headers | {unit: sources[unit]}, _host(), *flags) + ".o")
+            if not kept.exists():
+                _gcc([*flags, "-iquote", "core", "-c", unit, "-o", f"{unit}.o"], scratch)
+                Path(scratch, f"{unit}.o").replace(kept)
+            return str(kept)
+
+        objects = pool.map(compiled, [name for name in sources if name not in headers])
+        _gcc([*flags, *objects, "-o", "device", *_LINK_FLAGS], scratch)
+        Path(scratch, "device").replace(executable)
 
 
-def _gcc(arguments: Sequence[str], folder: str) -> "subprocess.CompletedProcess[str]":
+def _check_headers() -> None:
+    for header, package in _HEADERS.items():
+        try:
+            _gcc([*COMPILE_FLAGS, "-fsyntax-only", "-include", header, "-xc", os.devnull], "/")
+        except _Rejected:
+            raise RigFault(
+                f"the virtual device needs {header}; on Debian or Ubuntu: sudo apt-get install {package}"
+            ) from None
+
+
+def _gcc(arguments: Sequence[str], folder: str) -> None:
     argv = [program("gcc", "gcc"), *arguments]
     try:
-        return subprocess.run(
-            argv,
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="replace",
-            timeout=_LIMIT_S,
+        ended = subprocess.run(
+            argv, cwd=folder, input="", capture_output=True, errors="replace", timeout=_LIMIT_S
         )
     except subprocess.TimeoutExpired:
         raise RigFault(f"gcc did not finish within {_LIMIT_S} s") from None
+    if ended.returncode:
+        raise _Rejected(ended.stderr[:4000].rstrip())

@@ -132,7 +132,9 @@ int __wrap_br_ssl_client_reset(br_ssl_client_context *client, const char *name, 
 }
 
 static void start_certificate(const br_x509_class **context, uint32_t size) {
-    charge("certificate", 1);
+    /* Once the chain is decided, the validator skips whatever else the broker sends. */
+    if (((br_x509_minimal_context *)context)->err == 0)
+        charge("certificate", 1);
     br_x509_minimal_vtable.start_cert(context, size);
 }
 

@@ -1,0 +1,14 @@
+import pytest
+
+from tests.support.virtual import Bench, site_and_broker
+
+
+@pytest.fixture(scope="package")
+def shared(tmp_path_factory, mqtls_home):
+    with site_and_broker(tmp_path_factory.mktemp("rig"), mqtls_home / "virtual") as both:
+        yield both
+
+
+@pytest.fixture
+def bench(shared):
+    return Bench(*shared)
