@@ -20,7 +20,7 @@ def number(figure: float | None, otherwise: str = "-") -> str:
 
 
 def value(record: Record) -> str:
-    return f"{number(record['value'])} {record['unit']}".strip() + "*" * record["modelled"]
+    return f"{number(record['value'])} {record['unit']}".strip() + ("*" if record["modelled"] else "")
 
 
 def band(record: Record) -> str:

@@ -145,7 +145,7 @@ class Gate:
             raise NotCompared("put off: tonight's budget is spent, so it goes first tomorrow") from None
 
     def _segment(self) -> str:
-        parts = {role: found for role, found in self.identity().items() if role not in ("server", "client")}
+        parts = {role: found for role, found in self.identity().items() if role != "hosts"}
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:8]
 
     def _accepted_build(self, reference: Reference, history: Path, formula: Formula) -> Base:

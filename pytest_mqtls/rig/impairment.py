@@ -37,7 +37,7 @@ class Impairment:
 
     def achieved(self, loss: float, counts: Counts, *, connected: bool) -> dict[str, float]:
         """The block's loss each way. `connected` says that packets must have gone both ways."""
-        found = {}
+        found: dict[str, float] = {}
         for way, packets, dropped in (
             ("up", counts.up_packets, counts.up_dropped),
             ("down", counts.down_packets, counts.down_dropped),

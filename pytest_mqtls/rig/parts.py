@@ -107,6 +107,14 @@ class Parts:
     def meter(self) -> Meter:
         return cast(Meter, self._role("meter"))
 
+    def hosts(self) -> Any:
+        """This machine on both sides, unless the rig file names others."""
+        module = driver("hosts", "hosts")
+        settings = self.spec.choices["hosts"].settings if self.has("hosts") else module.Settings()
+        return self._once(
+            "hosts", lambda: self._stack.enter_context(module.connect(settings, self._wall_clock_site()))
+        )
+
     def has(self, role: str) -> bool:
         return role in self.spec.choices
 
@@ -118,28 +126,20 @@ class Parts:
 
     def identity(self) -> dict[str, dict[str, str]]:
         """Of the parts that have been opened."""
-        found = {
+        found: dict[str, dict[str, str]] = {
             role: dict(self._open[role].identity)
-            for role in ("device", "broker", "link")
+            for role in ("device", "broker", "link", "hosts")
             if role in self._open
         }
         if "meter" in self._open:
             found["meter"] = {"identity": self.meter().accuracy.identity}
-        if "hosts" in self._open:
-            found |= {
-                side: dict(getattr(self._open["hosts"], side).identity) for side in ("server", "client")
-            }
         return found
 
     def _runner(self, kind: str, build: Build) -> Runner:
         if kind in ("scenario", "product"):
             runners = import_module(f"pytest_mqtls.rig.{kind}_runner")
             return cast(Runner, getattr(runners, f"{kind.title()}Runner")(self, build))
-        site = self._wall_clock_site()
-        choice = self.spec.choices.get("hosts")
-        module = driver("hosts", "hosts")
-        settings = choice.settings if choice else module.Settings()
-        hosts = self._once("hosts", lambda: self._stack.enter_context(module.connect(settings, site)))
+        hosts, site = self.hosts(), self._wall_clock_site()
         if kind == "http":
             return cast(Runner, self._stack.enter_context(_module("gateway.runner").connect(hosts, site)))
         link = self.spec.choices.get("link")

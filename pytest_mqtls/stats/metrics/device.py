@@ -69,3 +69,6 @@ METRICS = {
     ),
     "wire_bytes": mean("wire_bytes", "B"),
 }
+
+GATED = ("energy_per_cycle", "connect_time", "awake_time", "wire_bytes", "delivered")
+"""What a comparison of two builds looks at, unless told otherwise."""

@@ -1,0 +1,67 @@
+"""`mqtls doctor`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pytest_mqtls import units
+from pytest_mqtls.cli._shared import json_option, note, out_option, print_json, rig_option, seed_option
+from pytest_mqtls.report import wording
+from pytest_mqtls.report.terminal import aligned
+from pytest_mqtls.rig import checkup
+from pytest_mqtls.rig.opening import Options, Station, measuring
+from pytest_mqtls.workloads.scenario import Scenario
+
+
+@click.command("doctor", context_settings={"show_default": True})
+@rig_option
+@click.option(
+    "--noise", is_flag=True, help="Also compare a workload with itself, to find what the rig can detect."
+)
+@click.option("--trials", type=click.IntRange(6, units.MAX_TRIALS), default=60, help="Per arm, for --noise.")
+@click.option("--period", default=10.0, help="Seconds per cycle.")
+@seed_option
+@out_option
+@json_option
+def command(
+    rig: Path | None, noise: bool, trials: int, period: float, seed: int, out: Path | None, as_json: bool
+) -> None:
+    """Check each part of the rig, and say how to mend it. This flashes the bundled firmware."""
+    scenario = Scenario("odp", tls="ecdhe-rsa", qos=1, period_s=period)
+    checks, figures = [], {}
+    with measuring(rig, out, Options(seed=seed), announce=note) as (station, run):
+        for check in checkup.examine(station, period):
+            checks.append(asdict(check))
+            if not as_json:
+                click.echo(f"{check.status:<8}{check.part:<19}{check.detail}")
+        healthy = all(check["status"] in ("ok", "absent") for check in checks)
+        if noise and healthy:
+            figures = _noise(station, scenario, trials, as_json)
+    if as_json:
+        print_json({"checks": checks, "metrics": figures, "run": str(run.folder)})
+    elif not healthy:
+        click.echo(f"the logs are in {run.folder / 'logs'}")
+    raise click.exceptions.Exit(0 if healthy else 3)
+
+
+def _noise(station: Station, scenario: Scenario, trials: int, as_json: bool) -> dict[str, Any]:
+    note(f"comparing {scenario} with itself: {units.duration(2 * trials * scenario.period_s)} of rig time")
+    found = checkup.noise(station, scenario, trials)
+    figures = {name: {**ratio.record(), "detectable": smallest} for name, (ratio, smallest) in found.items()}
+    if not as_json:
+        rows = [
+            (name, wording.value(one), wording.band(one), f"{max(one['detectable'], 0.001):.1%}")
+            for name, one in figures.items()
+        ]
+        lines = aligned(
+            [("metric", "A/A ratio", "95% band", "smallest regression that a gate can detect"), *rows]
+        )
+        lines += [wording.MODELLED] * any(one["modelled"] for one in figures.values())
+        if station.parts.device().repeatable:
+            lines.append(
+                "These arms had different seeds. This rig's gate pairs them, and so sees smaller changes."
+            )
+        click.echo("\n".join(lines))
+    return figures

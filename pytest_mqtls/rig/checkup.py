@@ -1,0 +1,143 @@
+"""Tries each part of a rig in turn, and measures how small a regression it can see."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from statistics import median
+
+from scipy import special
+
+from pytest_mqtls.errors import MissingPart, MqtlsError, RigFault
+from pytest_mqtls.rig.loop import Arm
+from pytest_mqtls.rig.opening import Station
+from pytest_mqtls.stats.estimate import Estimate, estimate
+from pytest_mqtls.stats.formula import Operation, Term
+from pytest_mqtls.stats.gate import PULL_REQUEST_ALPHA
+from pytest_mqtls.stats.intervals import clopper_pearson
+from pytest_mqtls.stats.metrics.device import GATED, METRICS
+from pytest_mqtls.stats.stopping import boundary_constant
+from pytest_mqtls.workloads.scenario import Scenario
+
+_CONNECTIONS = 20
+_MOST_SLOW = 2
+_RETRANSMITTED_S = 0.18  # just under Linux's shortest retransmission timer
+_TRIED_LOSS = 0.3
+
+
+@dataclass(frozen=True)
+class Check:
+    part: str
+    status: str
+    """ok, failed, absent, or skipped because a part that it needs has failed."""
+    detail: str
+
+
+def examine(station: Station, period_s: float) -> Iterator[Check]:
+    plain = Scenario("odp", qos=1, period_s=period_s)
+    steps: list[tuple[str, tuple[str, ...], Callable[[], str]]] = [
+        ("lock", (), lambda: f"taken; the rig's state is in {station.parts.site().state}"),
+        ("broker", ("lock",), lambda: _facts(station, "broker", station.parts.broker)),
+        ("meter", ("lock",), partial(_meter, station)),
+        ("link", ("broker",), lambda: _facts(station, "link", station.parts.link)),
+        ("device", ("broker",), partial(_device, station)),
+        ("way to the broker", ("device", "meter", "link"), partial(_cycle, station, plain)),
+        ("TLS", ("way to the broker",), partial(_cycle, station, replace(plain, tls="ecdhe-rsa"))),
+        ("ambient loss", ("way to the broker",), partial(_ambient_loss, station, period_s)),
+        ("applied loss", ("way to the broker",), partial(_applied_loss, station, period_s)),
+    ]
+    if station.parts.has("hosts"):
+        steps.append(("hosts", ("lock",), lambda: _facts(station, "hosts", station.parts.hosts)))
+    broken: set[str] = set()
+    for part, needs, step in steps:
+        if lacking := broken.intersection(needs):
+            broken.add(part)
+            yield Check(part, "skipped", f"needs: {', '.join(sorted(lacking))}")
+            continue
+        try:
+            yield Check(part, "ok", step())
+        except MissingPart as absent:
+            yield Check(part, "absent", str(absent))
+        except MqtlsError as error:
+            broken.add(part)
+            yield Check(part, "failed", str(error))
+
+
+def _facts(station: Station, role: str, opened: Callable[[], object]) -> str:
+    opened()
+    return ", ".join(f"{name} {fact}" for name, fact in station.parts.identity()[role].items())
+
+
+def _meter(station: Station) -> str:
+    accuracy = station.parts.meter().accuracy
+    limits = f"{accuracy.gain_limit:.2%} + {accuracy.offset_limit_w * 1e3:.3g} mW"
+    return f"{accuracy.identity}, within {limits}" + ", modelled" * accuracy.modelled
+
+
+def _device(station: Station) -> str:
+    firmware = station.parts.device().load(station.build.firmware)
+    return f"{_facts(station, 'device', station.parts.device)}, firmware {firmware[:12]}"
+
+
+def _cycle(station: Station, scenario: Scenario) -> str:
+    found = station.rig.measure(scenario, 2)
+    awake = found.trials[0].values
+    if (
+        "wake_energy_j" in awake
+        and awake["wake_energy_j"] / awake["awake_s"] <= station.parts.meter().accuracy.offset_limit_w
+    ):
+        raise RigFault(
+            "the meter sees no current while the device is awake; check the shunt's polarity, "
+            "and that USB does not power the board around it"
+        )
+    shown = [name for name in ("join_time", "connect_time", "energy_per_wake") if name in found]
+    figures = ", ".join(f"{name} {found[name].value:.3g} {found[name].unit}" for name in shown)
+    return figures + ", modelled" * any(found[name].modelled for name in shown)
+
+
+def _ambient_loss(station: Station, period_s: float) -> str:
+    """A lost packet shows as a connection that had to wait for a retransmission."""
+    trials = station.rig.measure(Scenario("ce", period_s=period_s), _CONNECTIONS).trials
+    times_s = sorted(trial.values["connect_s"] for trial in trials)
+    slow = sum(time_s > median(times_s[:5]) + _RETRANSMITTED_S for time_s in times_s)
+    found = (
+        f"{slow} of {_CONNECTIONS} loss-free connections waited for a retransmission "
+        f"(at most {clopper_pearson(slow, _CONNECTIONS)[1]:.0%} do)"
+    )
+    if slow > _MOST_SLOW:
+        raise RigFault(f"{found}; move the board nearer the access point, or choose a quieter channel")
+    return found
+
+
+def _applied_loss(station: Station, period_s: float) -> str:
+    trials = station.rig.measure(Scenario("ce", period_s=period_s, loss=_TRIED_LOSS), _CONNECTIONS).trials
+    achieved = []
+    for way in ("up", "down"):
+        packets = [trial.values.get(f"block_packets_{way}", 0.0) for trial in trials]
+        dropped = sum(
+            n * trial.values.get(f"block_loss_{way}", 0.0) for n, trial in zip(packets, trials, strict=True)
+        )
+        achieved.append(f"{dropped / max(1.0, sum(packets)):.0%} {way}")
+    return f"{_TRIED_LOSS:.0%} asked for, {' and '.join(achieved)} achieved"
+
+
+def noise(station: Station, scenario: Scenario, trials: int) -> dict[str, tuple[Estimate, float]]:
+    """Per metric: a workload over its twin, and the regression that a gate catches 95% of the time.
+
+    That is the gate's last boundary plus 1.645, in the standard uncertainties of its largest sample.
+    """
+    a, b = (Arm(replace(scenario, label=label), station.build) for label in ("A", "A again"))
+    plan = station.loop.plan(a)
+    sample = station.loop.sample({a: trials, b: trials}, "noise", exact=True)
+    reach = boundary_constant(plan.looks, PULL_REQUEST_ALPHA) + float(special.ndtri(0.95))
+    share = trials / (plan.looks * plan.look / 2)
+    found = {}
+    for name in GATED:
+        if plan.metered or not METRICS[name].metered:
+            ratio = estimate(
+                Operation("/", Term(name, METRICS[name], b), Term(name, METRICS[name], a)), sample
+            )
+            # Sampling shrinks with the root of the count, the guard on few losses with the count itself.
+            scaled = (u * (share if label == "few losses" else math.sqrt(share)) for label, u in ratio.budget)
+            found[name] = (ratio, math.expm1(reach * math.hypot(*scaled) / ratio.value))
+    return found
