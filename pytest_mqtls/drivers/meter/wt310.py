@@ -32,6 +32,8 @@ class Settings(VisaSettings):
     current_range_a: float = 0.2
     crest_factor: Literal[3, 6] = 3
     update_s: float = 0.1
+    emulated: bool = False
+    """A program answers in the meter's place, so its readings are marked as modelled."""
 
     @model_validator(mode="after")
     def _offered(self) -> Self:
@@ -51,7 +53,7 @@ class Settings(VisaSettings):
 class Wt310:
     def __init__(self, port: Port, settings: Settings) -> None:
         self._port = port
-        name = self._greet()
+        name = "emulated " * settings.emulated + self._greet()
         self._configure(settings)
         self._ranges = self._number(":INP:VOLT:RANG?"), self._number(":INP:CURR:RANG?")
         self._crest_factor = self._number(":INP:CFAC?")
@@ -62,6 +64,7 @@ class Wt310:
             GAIN_LIMIT,
             RANGE_LIMIT * volts * amps * self._crest_factor / 3,
             HOST_TIMEBASE_LIMIT,
+            modelled=settings.emulated,
         )
 
     def fetch(self) -> float | Bad:
