@@ -1,0 +1,135 @@
+"""What gets flashed: a ready image, or one built from a source folder once for each content."""
+
+import hashlib
+import os
+import shutil
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pytest_mqtls.drivers.device import commands
+from pytest_mqtls.errors import BadInput, FirmwareFailure, RigFault
+from pytest_mqtls.resources import cache_dir
+
+MAX_IMAGE_BYTES = 16 * 2**20
+"""The largest flash that an ESP8266 can have."""
+MAX_SOURCE_BYTES = 200 * 2**20
+BUILD_LIMIT_S = 1200
+_NOT_FOUND = (126, 127)  # the shell's
+
+Sources = dict[Path, tuple[int, bytes]]
+"""Each file's mode and content."""
+
+
+@dataclass(frozen=True)
+class Image:
+    content: bytes = field(repr=False)
+
+    @property
+    def hash(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()[:16]
+
+
+def read_image(path: Path) -> Image:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_IMAGE_BYTES + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read the image {path}: {error.strerror}") from None
+    if content.startswith(b"\x7fELF"):
+        raise BadInput(f"{path} is an ELF file, which a board cannot boot; name the .bin beside it")
+    if not 0 < len(content) <= MAX_IMAGE_BYTES:
+        raise BadInput(f"{path} is no image: an ESP8266's has from 1 to {MAX_IMAGE_BYTES:,} bytes")
+    return Image(content)
+
+
+def build_image(folder: Path, command: str | None) -> Image:
+    """In a copy of the bytes that were hashed: the folder stays clean, and no edit can poison the cache."""
+    sources = _sources(folder)
+    if command is None and Path("platformio.ini") not in sources:
+        raise BadInput(f"{folder} has no platformio.ini; add one, or set `build` in the rig file's [device]")
+    listing = [(str(name), mode, hashlib.sha256(data).digest()) for name, (mode, data) in sources.items()]
+    key = hashlib.sha256(repr((command, listing)).encode()).hexdigest()[:16]
+    cached = cache_dir() / "images" / f"{key}.bin"
+    if not cached.exists():
+        try:
+            cached.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=cached.parent) as scratch:
+                copy = Path(scratch, "firmware")
+                _write(sources, copy)
+                built = _by_command(command, copy, folder) if command else _by_platformio(copy, folder)
+                read_image(built)
+                built.replace(cached)
+        except OSError as error:
+            raise RigFault(f"cannot build in {cached.parent}: {error}; set MQTLS_HOME to move it") from None
+    return read_image(cached)
+
+
+def _sources(folder: Path) -> Sources:
+    """Without hidden files and folders, such as .pio and .git."""
+    sources, size_bytes = {}, 0
+    try:
+        for parent, folders, files in os.walk(folder, followlinks=True):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            for path in (Path(parent, name) for name in sorted(files) if not name.startswith(".")):
+                size_bytes += path.stat().st_size
+                if size_bytes > MAX_SOURCE_BYTES:
+                    raise BadInput(f"{folder} holds over {MAX_SOURCE_BYTES:,} bytes; name the firmware's own")
+                if path.is_file():
+                    mode = 0o755 if path.stat().st_mode & 0o100 else 0o644
+                    sources[path.relative_to(folder)] = mode, path.read_bytes()
+    except OSError as error:
+        raise BadInput(f"cannot read the sources in {folder}: {error}") from None
+    return sources
+
+
+def _write(sources: Sources, folder: Path) -> None:
+    folder.mkdir()
+    for name, (mode, data) in sources.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+        (folder / name).chmod(mode)
+
+
+def _by_command(command: str, copy: Path, folder: Path) -> Path:
+    image = copy.parent / "image.bin"
+    done = commands.run(command, BUILD_LIMIT_S, copy, {"MQTLS_IMAGE": str(image)})
+    if done.status in _NOT_FOUND:
+        raise RigFault(f"the rig file's build command cannot be run: {done.last_lines(3)}")
+    _check(done, folder)
+    if not image.is_file():
+        raise RigFault('the rig file\'s build command made no image; it must write the file "$MQTLS_IMAGE"')
+    return image
+
+
+def _by_platformio(copy: Path, folder: Path) -> Path:
+    beside = [str(Path(sys.executable).parent), str(Path("~/.platformio/penv/bin").expanduser())]
+    pio = shutil.which("pio", path=os.pathsep.join([*os.get_exec_path(), *beside]))
+    if pio is None:
+        raise RigFault(
+            "building the firmware needs PlatformIO: pipx install platformio. "
+            "Or set `image` or `build` in the rig file's [device]"
+        )
+    variables = {"PLATFORMIO_BUILD_DIR": str(copy.parent / "build"), "PLATFORMIO_NO_ANSI": "true"}
+    # Apart from the build, so that a download that fails is not blamed on the firmware.
+    done = commands.run([pio, "pkg", "install"], BUILD_LIMIT_S, copy, variables)
+    if done.status != 0:
+        raise RigFault(
+            f"PlatformIO cannot install the platform; run `pio pkg install` in {folder} while online:\n"
+            f"{done.last_lines(5)}"
+        )
+    _check(commands.run([pio, "run"], BUILD_LIMIT_S, copy, variables), folder)
+    images = list(copy.parent.glob("build/*/firmware.bin"))
+    if len(images) != 1:
+        raise BadInput(f"PlatformIO made {len(images)} images of {folder}; name one in default_envs")
+    return images[0]
+
+
+def _check(done: commands.Done, folder: Path) -> None:
+    if done.status is None:
+        raise RigFault(f"the build of {folder} did not finish within {BUILD_LIMIT_S} s")
+    if done.status < 0:
+        raise RigFault(f"the build of {folder} was killed by signal {-done.status}")
+    if done.status:
+        raise FirmwareFailure(f"the firmware in {folder} does not build:\n{done.last_lines(40)}")

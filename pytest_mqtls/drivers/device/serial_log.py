@@ -1,0 +1,78 @@
+"""What a board has said, line by line with the time. CI publishes it, so secrets are taken out."""
+
+import re
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from pytest_mqtls.errors import RigFault
+
+_HIDDEN = b"[secret]"
+_LINE_BYTES = 4096
+_STACK_ROW = re.compile(rb"(3f[0-9a-f]{6}: )((?: +[0-9a-f]{1,8})+)")
+_CODE_ADDRESS = re.compile(rb"40(?:00|10|2.)....")
+
+
+class SerialLog:
+    def __init__(self, path: Path, clock: Callable[[], float]) -> None:
+        self.path = path
+        self._clock = clock
+        self._secrets: set[bytes] = set()
+        self._pending, self._pending_s = b"", 0.0
+        self._lock = threading.Lock()
+
+    def hide(self, *secrets: str) -> None:
+        self._secrets = self._secrets | {
+            secret.encode(errors="surrogateescape") for secret in secrets if secret
+        }
+
+    def redact(self, text: bytes) -> bytes:
+        """A stack holds passwords and keys. Only its return addresses are kept: all that a decoder reads."""
+        text = _STACK_ROW.sub(lambda row: row[1] + re.sub(rb"\w+", self._stack_word, row[2]), text)
+        for secret in sorted(self._secrets, key=len, reverse=True):
+            text = text.replace(secret.hex().encode(), _HIDDEN).replace(secret, _HIDDEN)
+        return text
+
+    def in_words(self, text: bytes) -> str:
+        """Fit for an error message."""
+        return re.sub(r"[^\n -~]", "", self.redact(text).decode("latin-1")).strip()
+
+    def heard(self, data: bytes, arrived_s: float) -> None:
+        """Whole lines are written, since a secret may come in two reads."""
+        with self._lock:
+            for part in re.findall(rb"[^\n]*\n|[^\n]+", data):
+                if not self._pending:
+                    self._pending_s = arrived_s
+                self._pending += part
+                if part.endswith(b"\n"):
+                    self._flush()
+                elif len(self._pending) > 2 * _LINE_BYTES:
+                    line = self.redact(self._pending)
+                    self._write(self._pending_s, line[:-_LINE_BYTES])
+                    self._pending = line[-_LINE_BYTES:]
+
+    def note(self, text: str) -> None:
+        """What the host did."""
+        with self._lock:
+            self._flush()
+            for line in self.redact(text.encode(errors="replace")).splitlines():
+                self._write(self._clock(), b"# " + line)
+
+    def _stack_word(self, word: re.Match[bytes]) -> bytes:
+        if _CODE_ADDRESS.fullmatch(word[0]):
+            stored = bytes.fromhex(word[0].decode())[::-1]
+            if not any(stored in secret for secret in self._secrets):
+                return word[0]
+        return b"0" * len(word[0])
+
+    def _flush(self) -> None:
+        if self._pending:
+            self._write(self._pending_s, self.redact(self._pending))
+        self._pending = b""
+
+    def _write(self, time_s: float, line: bytes) -> None:
+        try:
+            with self.path.open("ab") as file:
+                file.write(b"%.3f %s\n" % (time_s, line.rstrip(b"\r\n")))
+        except OSError as error:
+            raise RigFault(f"cannot write {self.path}: {error.strerror}") from None
