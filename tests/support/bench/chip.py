@@ -1,0 +1,199 @@
+"""An emulated ESP8266: flash, reset, the ROM, and whatever program was flashed.
+
+Each boot is a new process, so a deep sleep loses all but RTC memory and the flash. The program finds the UART
+on its standard input and output, and the rest in its environment (see `_environment`). To sleep, it writes
+an event to `power_fd` and exits with SLEPT. Any other end is a crash, and the chip boots again.
+"""
+
+import math
+import os
+import random
+import signal
+import socket
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from ipaddress import IPv4Address
+
+from pytest_mqtls.drivers.processes import child
+from pytest_mqtls.drivers.virtual import costs
+from tests.support.bench import image
+from tests.support.bench.loader import FLASH_BYTES, Loader
+from tests.support.bench.power import ASLEEP, AWAKE, Power
+
+BAUD, ROM_BAUD = 115_200, 74_880
+SLEPT = 10
+SSID, PASSWORD = "bench-access-point", "bench-wifi-passphrase"
+_STORE = 0xFB000
+_RTC_BYTES = 512
+_GREETING = "\r\n ets Jan  8 2013,rst cause:2, boot mode:({},6)\r\n\r\n"
+_DUMP = """\r
+--------------- CUT HERE FOR EXCEPTION DECODER ---------------\r
+{}\r
+epc1=0x40201020 epc2=0x00000000 epc3=0x00000000 excvaddr=0x00000000 depc=0x00000000\r
+\r
+>>>stack>>>\r
+\r
+ctx: cont\r
+sp: 3ffffde0 end: 3fffffd0 offset: 0160\r
+3fffff40:  3fffdad0 00000000 3ffee54c 40201a2c\r
+<<<stack<<<\r
+"""
+
+
+@dataclass(frozen=True)
+class Model:
+    """Quicker than a board by default, so that a period of half a second is enough."""
+
+    rom_s: float = 0.02
+    """From the reset until the firmware's clock starts."""
+    boot_s: float = 0.04
+    """From the reset until the firmware runs."""
+    join_s: float = 0.06
+    """The median of a log-normal distribution."""
+    join_spread: float = 0.1
+    cpu_mhz: float = 200
+    cycles_per_instruction: float = 1.0
+
+
+class Flash:
+    def __init__(self):
+        self.fd = os.memfd_create("flash")
+        self.writes = 0
+        self.stuck = None
+        """The address of a byte that is wrong whatever is written to it."""
+        os.write(self.fd, b"\xff" * FLASH_BYTES)
+
+    def read(self, address=0, size=FLASH_BYTES):
+        return os.pread(self.fd, size, address)
+
+    def write(self, address, data):
+        self.writes += 1
+        os.pwrite(self.fd, data[: max(0, FLASH_BYTES - address)], address)
+        if self.stuck is not None and address <= self.stuck < address + len(data):
+            self.corrupt(self.stuck)
+
+    def corrupt(self, address):
+        os.pwrite(self.fd, bytes([self.read(address, 1)[0] ^ 1]), address)
+
+
+class Chip:
+    """A context manager. It is off until `start`. Without an interface, Wi-Fi never joins."""
+
+    def __init__(self, model=None, address="10.77.0.2", interface=None):
+        self.model = model or Model()
+        self.mac = b"\x02\x00" + IPv4Address(address).packed  # no maker's: it is locally administered
+        self.flash, self.power = Flash(), Power()
+        self.transmit = lambda data, baud: None
+        """Takes what the UART sends. The loader's rate is None, since it follows the host's."""
+        self.receive = self._ignore
+        self._address = int(IPv4Address(address))
+        self._interface = socket.if_nametoindex(interface) if interface else 0
+        self._rtc = os.memfd_create("rtc")
+        self._costs = {f"cost_{name}": count for name, count in costs.instructions().items()}
+        self._thread = self._process = None
+        self._stopping = threading.Event()
+        self.lose_power()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        self.power.close()
+        os.close(self._rtc)
+        os.close(self.flash.fd)
+
+    def stop(self):
+        """Holds it in reset. RTC memory is kept, as with the RST pin."""
+        self._stopping.set()
+        self.signal(signal.SIGKILL)
+        if self._thread:
+            self._thread.join()
+        self._thread, self.receive = None, self._ignore
+        self.power.enter(ASLEEP)
+
+    def lose_power(self):
+        self.stop()
+        os.pwrite(self._rtc, os.urandom(_RTC_BYTES), 0)
+
+    def start(self, *, loader=False):
+        self.stop()
+        self._stopping.clear()
+        if loader:
+            self.power.enter(AWAKE)
+            self.transmit(_GREETING.format(1).encode(), ROM_BAUD)
+            self.receive = Loader(self.flash, self.mac, lambda data: self.transmit(data, None)).receive
+        else:
+            self._thread = threading.Thread(target=self._live, daemon=True)
+            self._thread.start()
+
+    def signal(self, number):
+        """SIGSEGV is a crash, SIGPROF the software watchdog, and SIGSTOP a hang."""
+        if process := self._process:
+            process.send_signal(number)
+
+    def _ignore(self, data):
+        pass
+
+    def _live(self):
+        while not self._stopping.is_set():
+            woke_s = self.power.enter(AWAKE)
+            self.transmit(_GREETING.format(3).encode(), ROM_BAUD)
+            program = image.unpack(self.flash.read())
+            if program is None:
+                self.transmit(b"csum err\r\nets_main.c \r\n", ROM_BAUD)
+                return
+            status = self._run(program, woke_s)
+            if status == SLEPT:
+                slept_s, _, span_s = self.power.events()[-1]
+                self._stopping.wait(slept_s + span_s - time.monotonic() if span_s else None)
+            elif not self._stopping.is_set():
+                what = (
+                    "Soft WDT reset\r\n\r\nException (4):" if status == -signal.SIGPROF else "Exception (28):"
+                )
+                self.transmit(_DUMP.format(what).encode(), BAUD)
+                self._stopping.wait(self.model.boot_s)
+
+    def _run(self, program, woke_s):
+        uart, far = socket.socketpair()
+        with uart, far, os.fdopen(os.memfd_create("program"), "wb", buffering=0) as file:
+            file.write(program)
+            passed = (file.fileno(), self._rtc, self.flash.fd, self.power.fd)
+            argv, environment = [f"/proc/self/fd/{file.fileno()}"], self._environment(woke_s)
+            with child(argv, stdin=far, stdout=far, pass_fds=passed, env=environment) as process:
+                far.close()
+                self._process, self.receive = process, lambda data: _send(uart, data)
+                with suppress(ConnectionError):
+                    while not self._stopping.is_set() and (data := uart.recv(4096)):
+                        self.transmit(data, BAUD)
+                if self._stopping.is_set():
+                    process.kill()
+                self.receive = self._ignore
+                return process.wait()
+
+    def _environment(self, woke_s):
+        model = self.model
+        settings = {
+            "clock_starts_s": woke_s + model.rom_s,
+            "booted_s": woke_s + model.boot_s,
+            "join_s": model.join_s * math.exp(random.gauss(0, model.join_spread)),
+            "instruction_us": model.cycles_per_instruction / model.cpu_mhz,
+            "baud": BAUD,
+            "rtc_fd": self._rtc,
+            "flash_fd": self.flash.fd,
+            "store": _STORE,
+            "power_fd": self.power.fd,
+            "interface": self._interface,
+            "address": self._address,
+            "ssid": SSID,
+            "password": PASSWORD,
+            **self._costs,
+        }
+        return {name: str(value) for name, value in settings.items()}
+
+
+def _send(uart, data):
+    with suppress(OSError):  # a UART drops what nobody reads
+        uart.send(data, socket.MSG_DONTWAIT)

@@ -1,0 +1,18 @@
+/* A port of the firmware core that runs in real time, as one process per boot. chip.py starts it. */
+#ifndef MQTLS_BENCH_H
+#define MQTLS_BENCH_H
+
+#include "sim.h" /* the virtual rig's, whose cryptography and costs are used here too */
+
+/* From the environment. */
+double bench_setting(const char *name);
+
+/* Since the firmware's clock started. */
+uint64_t bench_uptime_us(void);
+
+/* Serves nothing meanwhile, like a CPU that computes. */
+void bench_pause_us(uint64_t span_us);
+
+void bench_feed_watchdog(void);
+
+#endif
