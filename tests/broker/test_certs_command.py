@@ -1,0 +1,85 @@
+import subprocess
+
+import pytest
+from click.testing import CliRunner
+
+from pytest_mqtls.cli.certs import command
+from pytest_mqtls.drivers import certs
+from pytest_mqtls.drivers.broker import process
+from pytest_mqtls.errors import BadInput
+from pytest_mqtls.rig import rigfile
+from pytest_mqtls.rig.roles import Credentials, Endpoint
+from tests.broker import clients
+
+PASSWORD = 'a"b\\n??/ ü1 */ %s'
+SKETCH = r"""
+#include <stdio.h>
+#include "broker.h"
+int main(void) {
+    printf("%s\n%d\n%d\n%s\n%s\n", MQTLS_ADDRESS, MQTLS_PORT, MQTLS_TLS_PORT, MQTLS_USERNAME, MQTLS_PASSWORD);
+    fputs(MQTLS_CA, stdout);
+}
+"""
+
+
+@pytest.fixture
+def rig(site, monkeypatch):
+    """The rig called `test` keeps its state where `site` does."""
+    monkeypatch.setenv("MQTLS_HOME", str(site.base / "home"))
+    monkeypatch.setenv("SENSOR_PASSWORD", PASSWORD)
+    monkeypatch.chdir(site.base)
+    path = site.base / "test.toml"
+    path.write_text('format = 1\n[broker]\naddress = "127.0.0.1"\npassword_env = "SENSOR_PASSWORD"\n')
+    state = rigfile.load(path).state
+    state.parent.mkdir(parents=True)
+    state.symlink_to(site.state)
+    return path
+
+
+def mqtls_certs(*arguments):
+    return CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False).output
+
+
+@pytest.mark.parametrize("own_certificate", [False, True])
+def test_a_sketch_built_with_the_header_reaches_the_broker(rig, site, own_certificate):
+    if own_certificate:
+        theirs = certs.chain(site.base, "p256", ["127.0.0.1"])
+        with rig.open("a") as file:
+            file.write(f'ca = "{theirs.ca}"\ncertificate = "{theirs.server_certificate}"\n')
+            file.write(f'key = "{theirs.server_key}"\n')
+    assert PASSWORD not in mqtls_certs("--rig", rig, "--header", "include/broker.h")
+    (site.base / "sketch.c").write_text(SKETCH)
+    subprocess.run(
+        ["gcc", "-std=c99", "-Wall", "-Werror", "-Iinclude", "sketch.c", "-o", "sketch"], check=True
+    )
+    address, port, tls_port, *login, ca = subprocess.check_output(["./sketch"], text=True).split("\n", 5)
+    assert login == ["mqtls", PASSWORD]
+    assert not own_certificate or ca == theirs.ca.read_text()
+    (site.base / "ca.pem").write_text(ca)
+    with process.connect(rigfile.load(rig).choices["broker"].settings, site):
+        assert clients.mosquitto_pub(Endpoint(address, port, None, None, *login), "t", "x")
+        assert clients.mosquitto_pub(
+            Endpoint(address, tls_port, None, Credentials("ca.pem", None), *login), "t", "x"
+        )
+
+
+def test_the_header_is_private_and_is_not_rewritten_for_nothing(rig, site, monkeypatch):
+    monkeypatch.setenv("MQTLS_RIG", str(rig))
+    header = site.base / "broker.h"
+    mqtls_certs("--header", header)
+    first = header.stat()
+    mqtls_certs("--header", header)
+    assert (header.stat().st_ino, first.st_mode & 0o777) == (first.st_ino, 0o600)
+
+
+def test_someone_elses_file_is_kept(rig):
+    before = rig.read_text()
+    with pytest.raises(BadInput, match="not written by"):
+        mqtls_certs("--rig", rig, "--header", rig)
+    assert rig.read_text() == before
+
+
+def test_the_virtual_rig_has_certificates_but_no_header(tmp_path):
+    assert "rsa2048/ca.pem" in mqtls_certs()
+    with pytest.raises(BadInput, match=r"broker\.address"):
+        mqtls_certs("--header", tmp_path / "broker.h")
