@@ -67,6 +67,15 @@ class Quantities:
         return self.table.readings(heading)
 
     def powers_w(self, choices: Choices) -> Numbers:
+        powers_w = self._powers_w(choices)
+        if negative := np.count_nonzero(powers_w < 0):
+            self.warnings.append(
+                f"the power is negative in {negative:,} of the rows, down to {np.nanmin(powers_w):.3g} W, "
+                "and was kept. If that marks a missing reading, empty those cells"
+            )
+        return powers_w
+
+    def _powers_w(self, choices: Choices) -> Numbers:
         by_current = any(one is not None for one in (choices.current, choices.voltage, choices.voltage_v))
         if by_current and choices.power is not None:
             raise BadInput("give either --power-column, or a current and a voltage, but not both")

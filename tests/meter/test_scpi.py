@@ -1,6 +1,7 @@
 import time
 
 import pytest
+from pydantic import ValidationError
 
 from pytest_mqtls.drivers.meter import scpi
 from pytest_mqtls.errors import PassingFault, RigFault
@@ -53,9 +54,13 @@ def test_too_few_readings_are_a_gap(site):
     [
         ({"setup": ["CONF:CURR:DC 10"]}, "refused 'CONF:CURR:DC 10': -222"),
         ({"setup": ["CONF:CURRY 1"]}, "Undefined header"),
-        ({"supply_v": None}, "set supply_v"),
     ],
 )
 def test_a_wrong_set_up_is_named(site, changes, words):
     with Multimeter(Load(0.231)) as instrument, pytest.raises(RigFault, match=words):
         connect(instrument, site, **changes).__enter__()
+
+
+def test_amperes_are_not_taken_for_watts():
+    with pytest.raises(ValidationError, match="set supply_v"):
+        scpi.Settings(resource="ASRL1::INSTR", gain_limit=0, range_limit=0)

@@ -72,6 +72,12 @@ def test_a_missing_reading_is_not_averaged_in(saved, row):
     assert np.isnan(read_meter_log(Table(path), Choices()).powers_w).sum() == 1
 
 
+def test_negative_readings_are_kept_and_said(saved):
+    path = saved("time_s,power_w\n0,1\n1,-999\n2,2\n")
+    assert figures(path)["power"] == pytest.approx(-332)
+    assert "down to -999 W" in read_meter_log(Table(path), Choices()).warnings[0]
+
+
 def test_a_long_pause_is_said():
     found = describe_log(np.ones(40), np.append(np.arange(39.0), 1000), EXACT)
     assert "no row for 962 s of 1000 s" in found["energy"].warnings[0]

@@ -5,8 +5,9 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from statistics import fmean
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from pytest_mqtls.drivers.meter.trace import HOST_TIMEBASE_LIMIT, NOT_YET, Bad, Reading, plausible, sampling
 from pytest_mqtls.drivers.meter.visa import Port, VisaSettings, numbers, open_port, send_checked
@@ -33,14 +34,18 @@ class Settings(VisaSettings):
     error_query: str = "SYST:ERR?"
     max_interval_s: float = Field(0.5, ge=2 * SHORTEST_INTERVAL_S, le=10)
 
+    @model_validator(mode="after")
+    def _has_voltage(self) -> Self:
+        if self.supply_v is None and "CURR" in self.range_query.upper():
+            raise ValueError(
+                "range_query asks for a current, so set supply_v to the device's voltage. "
+                "For a meter that reads watts, give a range_query that answers in watts"
+            )
+        return self
+
 
 class ScpiMeter:
     def __init__(self, port: Port, settings: Settings) -> None:
-        if settings.supply_v is None and "CURR" in settings.range_query.upper():
-            raise RigFault(
-                "the meter's range_query asks for a current, so set supply_v to the device's voltage. "
-                "For a meter that reads watts, give a range_query that answers in watts"
-            )
         self._port = port
         self._settings = settings
         self._watts_per_unit = settings.supply_v or 1.0
