@@ -15,6 +15,15 @@ def wire():
         yield wire
 
 
+def quickest_s(wire, way, port, count, under_s):
+    """Until the last packet arrives. A busy host can only add time, so a slow try is repeated."""
+    for _ in range(6):
+        took_s = wire.send(way, port, count, size=1216, wait_for_all=True)[count - 1]
+        if took_s < under_s:
+            return took_s
+    raise AssertionError(f"{took_s} s is not under {under_s} s")
+
+
 class TestOneLink:
     @pytest.fixture(scope="class")
     @staticmethod
@@ -24,13 +33,16 @@ class TestOneLink:
             yield link
         assert wire.state() == before
 
+    def test_the_link_sends_nothing_of_its_own(self, wire, link):
+        assert wire.server.run("ip", "-6", "address", "show", "type", "ifb").strip() == ""
+
     def test_delay_applies_each_way(self, wire, link):
         with link.impair(Conditions(delay_ms=400)):
             for way in ("up", "down"):
-                took_s = wire.send(way, PORT, 1, wait_for_all=True)[0]
+                took_s = quickest_s(wire, way, PORT, 1, under_s=0.5)
                 print(f"400 ms asked: {took_s * 1e3:.0f} ms {way}")
-                assert 0.4 <= took_s < 0.8
-                assert wire.send(way, OTHER_PORT, 1, wait_for_all=True)[0] < 0.4
+                assert took_s >= 0.4
+                quickest_s(wire, way, OTHER_PORT, 1, under_s=0.2)
 
     def test_jitter_spreads_the_delay(self, wire, link):
         with link.impair(Conditions(delay_ms=200, jitter_ms=150)):
@@ -42,10 +54,10 @@ class TestOneLink:
         bits = 50 * (14 + 20 + 1216) * 8
         with link.impair(Conditions(rate_mbit_s=0.5)):
             for way in ("up", "down"):
-                rate = bits / wire.send(way, PORT, 50, size=1216, wait_for_all=True)[49]
+                rate = bits / quickest_s(wire, way, PORT, 50, under_s=bits / 0.42e6)
                 print(f"0.5 Mbit/s asked: {rate / 1e6:.3f} {way}")
-                assert 0.35e6 < rate < 0.51e6
-        assert bits / wire.send("down", PORT, 50, size=1216, wait_for_all=True)[49] > 0.6e6
+                assert rate < 0.51e6
+        quickest_s(wire, "down", PORT, 50, under_s=bits / 0.6e6)
 
     def test_loss_each_way_on_our_ports_only(self, wire, link):
         checks.check_loss_each_way(wire, link, 4000)

@@ -28,7 +28,7 @@ def test_netem_under_a_kernel_that_has_it(request):
     )
     print(output)
     assert status == 0
-    assert "9 passed" in output
+    assert "10 passed" in output
 
 
 def test_this_kernel_gives_netem_or_an_error_that_names_the_module():

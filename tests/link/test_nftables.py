@@ -1,7 +1,11 @@
 import signal
 import socket
+import subprocess
+import sys
 import time
+from contextlib import contextmanager
 
+import psutil
 import pytest
 
 from pytest_mqtls.drivers.broker import process
@@ -74,10 +78,30 @@ def test_the_brokers_traffic_is_impaired_but_not_its_subscriber(wire, site):
         assert counts.up_dropped == 7
 
 
+RUN = f"""
+import sys
+from pytest_mqtls.drivers.link import nftables
+from pytest_mqtls.workloads.conditions import Conditions
+settings = nftables.Settings(interface="{DEV}")
+with nftables.on_ports(settings, None, [{PORT}]) as link, link.impair(Conditions(1)):
+    print(flush=True)
+    sys.stdin.read()
+"""
+
+
+@contextmanager
+def another_run():
+    """Yields the run and its helper, with everything being dropped."""
+    argv = [sys.executable, "-c", RUN]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+        assert run.stdout.readline() == b"\n"
+        yield run, psutil.Process(run.pid).children()[0]
+
+
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
 def test_a_killed_run_leaves_nothing(wire, snapshot, number):
     before = snapshot()
-    with checks.another_run("nftables") as (run, _):
+    with another_run() as (run, _):
         assert wire.send("up", PORT, 10) == {}
         run.send_signal(number)
     deadline = time.monotonic() + 20
@@ -92,7 +116,7 @@ def test_a_killed_helper_is_cleared(wire, snapshot):
 
 def test_the_next_run_takes_over_from_a_killed_one(wire, snapshot):
     before = snapshot()
-    with checks.another_run("nftables") as (run, helper):
+    with another_run() as (run, helper):
         helper.kill()
         run.kill()
     with nftables.on_ports(SETTINGS, None, [PORT]):
@@ -101,7 +125,7 @@ def test_the_next_run_takes_over_from_a_killed_one(wire, snapshot):
 
 
 def test_a_live_run_is_left_alone(wire):
-    with checks.another_run("nftables"):
+    with another_run():
         assert nftables.clear(SETTINGS, None) == []
         with pytest.raises(RigFault, match="another run"):
             nftables.on_ports(SETTINGS, None, [PORT]).__enter__()

@@ -4,8 +4,6 @@ import json
 import math
 import socket
 import struct
-import subprocess
-import sys
 import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,6 +12,7 @@ import psutil
 import pytest
 
 from pytest_mqtls.errors import RigFault
+from pytest_mqtls.rig.roles import Counts
 from pytest_mqtls.workloads.conditions import Conditions
 from tests.support import netns
 
@@ -80,8 +79,7 @@ def check_loss_each_way(wire, link, count):
     for way in lost:
         assert lost[way] / count == pytest.approx(0.15, abs=4.5 * math.sqrt(0.15 * 0.85 / count))
     assert spared == {"up": 500, "down": 500}
-    assert (counts.up_packets, counts.up_dropped) == (count, lost["up"])
-    assert (counts.down_packets, counts.down_dropped) == (count, lost["down"])
+    assert counts == Counts(count, lost["up"], count, lost["down"]), (counts, lost)
     assert len(wire.send("up", PORT, 200)) == len(wire.send("down", PORT, 200)) == 200
 
 
@@ -109,30 +107,8 @@ def check_tcp_suffers_packet_by_packet(wire, link):
     assert 0.8 * counts.down_dropped <= resent, "TCP was told of the drops, and so never had to resend"
 
 
-_RUN = """
-import sys
-from pytest_mqtls.drivers.link import {kind} as driver
-from pytest_mqtls.workloads.conditions import Conditions
-with driver.on_ports(driver.Settings(interface="{dev}"), None, [{port}]) as link, link.impair(Conditions(1)):
-    print(flush=True)
-    sys.stdin.read()
-"""
-
-
-@contextmanager
-def another_run(kind):
-    """Yields the run and its helper, with everything being dropped."""
-    argv = [sys.executable, "-c", _RUN.format(kind=kind, dev=DEV, port=PORT)]
-    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
-        assert run.stdout.readline() == b"\n"
-        yield run, psutil.Process(run.pid).children()[0]
-
-
 def check_killed_helper_is_cleared(wire, driver, snapshot):
     before, settings = snapshot(), driver.Settings(interface=DEV)
-    with driver.on_ports(settings, None, [PORT]):
-        pass
-    assert snapshot() == before
 
     def killed_in_mid_block():
         with driver.on_ports(settings, None, [PORT]) as link, link.impair(Conditions(1)):

@@ -23,7 +23,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 FORMAT = 1
@@ -121,6 +121,8 @@ class Netem:
             ]
         try:
             run("ip", "link", "add", self.ifb, "type", "ifb")
+            with suppress(Refused):  # with an IPv6 address, it would send packets of its own, and count them
+                run("ip", "link", "set", "dev", self.ifb, "addrgenmode", "none")
             run("ip", "link", "set", "dev", self.ifb, "alias", note, "up")
             run("tc", "-batch", "-", script="\n".join(commands) + "\n")
         except Refused as error:
