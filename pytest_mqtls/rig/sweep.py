@@ -15,6 +15,7 @@ from pytest_mqtls.stats.estimate import MIN_OBSERVATIONS, Arms
 from pytest_mqtls.stats.formula import Term
 from pytest_mqtls.stats.ranking import Place, Ranking, Spread, average
 from pytest_mqtls.store.files import write_atomically
+from pytest_mqtls.units import duration
 from pytest_mqtls.workloads.base import number, whole
 from pytest_mqtls.workloads.mqtt import MqttLoad
 
@@ -59,7 +60,12 @@ class Question:
         number("margin", self.margin, 1e-6, 1, " (10% is 0.10)")
 
 
-def sweep(loop: Loop, loads: Sequence[MqttLoad], question: Question) -> dict[str, Any]:
+def sweep(
+    loop: Loop,
+    loads: Sequence[MqttLoad],
+    question: Question,
+    announce: Callable[[str], None] = lambda text: None,
+) -> dict[str, Any]:
     """The ranking, as `sweep.json` holds it. Trials that the loop's ledger has are not taken again."""
     distinct = list({load.key(): load for load in loads}.values())
     if not 1 <= len(distinct) <= MAX_LOADS:
@@ -71,6 +77,8 @@ def sweep(loop: Loop, loads: Sequence[MqttLoad], question: Question) -> dict[str
         reasons = "; ".join(f"{suite}: {reason}" for suite, reason in unsupported.items())
         raise MissingPart(f"every suite is unsupported ({reasons}); see `mqtls sweep --list`")
 
+    expected_s = question.rounds * sum(loop.plan(arm).trial_s for arm in arms)
+    announce(f"{len(arms)} workloads in {question.rounds} rounds take {duration(expected_s)} or more")
     metric = metrics.find(MqttLoad.kind, question.metric)
     candidates = {arm: Term(question.metric, metric, arm) for arm in arms}
     sample = loop.sample(dict.fromkeys(arms, question.rounds), "sweep")
@@ -132,6 +140,7 @@ def _place(place: Place) -> dict[str, Any]:
     return {
         "name": str(place.name),
         "rank": place.rank,
+        "beaten_by": place.beaten_by,
         **place.estimate.record(),
         "behind": place.behind.record() if place.behind else None,
     }

@@ -19,6 +19,8 @@ from pytest_mqtls.stats.intervals import TAIL
 class Place:
     name: Hashable
     rank: int
+    beaten_by: int
+    """How many are shown to be better. A rank can hide that, where candidates between them bridge the gap."""
     estimate: Estimate
     behind: Estimate | None
     """How many times better the leader is, with a band that holds for all pairs at once."""
@@ -54,6 +56,7 @@ class Ranking:
         self._candidates, self._arms = candidates, arms
         self._larger_is_better = next(terms(next(iter(candidates.values())))).metric.larger_is_better
         self._tail = TAIL / max(1, math.comb(len(candidates), 2))
+        self._pairs: dict[tuple[Hashable, Hashable], Estimate] = {}
         self._estimates = {name: _estimate(formula, arms, TAIL) for name, formula in candidates.items()}
         self.order = sorted(
             candidates, key=lambda name: self._estimates[name].value, reverse=self._larger_is_better
@@ -66,15 +69,20 @@ class Ranking:
         found = _estimate(Operation("/", *(self._candidates[name] for name in pair)), arms, tail)
         return found if found.observations >= MIN_OBSERVATIONS else replace(found, low=0.0, high=math.inf)
 
+    def _simultaneous(self, better: Hashable, worse: Hashable) -> Estimate:
+        if (better, worse) not in self._pairs:
+            self._pairs[better, worse] = self.advantage(better, worse, self._arms, self._tail)
+        return self._pairs[better, worse]
+
+    def _beats(self, better: Hashable, worse: Hashable) -> bool:
+        return self._simultaneous(better, worse).low > 1
+
     def cuts(self) -> set[int]:
         """Each n for which the first n all beat all the rest."""
         return {
             n
             for n in range(1, len(self.order))
-            if all(
-                self.advantage(better, worse, self._arms, self._tail).low > 1
-                for better, worse in product(reversed(self.order[:n]), self.order[n:])
-            )
+            if all(self._beats(*pair) for pair in product(reversed(self.order[:n]), self.order[n:]))
         }
 
     def places(self, cuts: Collection[int]) -> list[Place]:
@@ -84,8 +92,9 @@ class Ranking:
             Place(
                 name,
                 1 + max((cut for cut in cuts if cut <= index), default=0),
+                sum(self._beats(better, name) for better in self.order[:index]),
                 self._estimates[name],
-                self.advantage(leader, name, self._arms, self._tail) if index else None,
+                self._simultaneous(leader, name) if index else None,
             )
             for index, name in enumerate(self.order)
         ]
@@ -96,14 +105,12 @@ class Ranking:
         Any pair's lower bound is one for the spread, if it holds for all pairs at once. The upper bound needs
         no such widening: the largest of all is at least that of the pair that is truly furthest apart.
         """
-        extremes = self.advantage(self.order[0], self.order[-1], self._arms, self._tail)
-        low, high = 1.0, 1.0
-        for better, worse in combinations(self.order, 2):
-            pair = self.advantage(better, worse, self._arms)
-            high = max(high, pair.high)
-            if pair.low > low:
-                low = max(low, self.advantage(better, worse, self._arms, self._tail).low)
-        return Spread(extremes.value, low, high)
+        pairs = list(combinations(self.order, 2))
+        return Spread(
+            self._simultaneous(self.order[0], self.order[-1]).value,
+            max(1.0, *(self._simultaneous(*pair).low for pair in pairs)),
+            max(self.advantage(*pair, self._arms).high for pair in pairs),
+        )
 
 
 def _estimate(formula: Formula, arms: Arms, tail: float) -> Estimate:

@@ -133,7 +133,7 @@ def test_nothing_outlives_a_killed_run(load_site):
 
     def family_in_mid_run():
         family = psutil.Process(victim.pid).children(recursive=True)
-        return family if sum(each.cmdline()[-1:] == ["load"] for each in family) == 2 else None
+        return family if sum("serve" in each.cmdline() for each in family) == 3 else None
 
     argv = [sys.executable, "-c", ENDLESS, load_site.state, load_site.logs, load_site.base]
     with child(argv, stdout=subprocess.DEVNULL) as victim:

@@ -3,6 +3,7 @@ import signal
 import subprocess
 from dataclasses import replace
 
+import psutil
 import pytest
 
 from pytest_mqtls.drivers.host import hosts
@@ -82,9 +83,9 @@ def disturbed(mqtt, load, disturb):
     bench = mqtt.bench(load)
     with bench.stage(load, 1) as stage:
         job = bench.job(load, stage, 1)
-        with bench.generator.connect(job) as clients:
+        with bench.generator.connect(job) as send:
             disturb(job, stage.brokers[0].process)
-            return clients.run()
+            return send()
 
 
 def test_corrupt_content_is_a_rig_fault(mqtt):
@@ -104,6 +105,16 @@ def test_a_dead_broker_is_a_rig_fault_and_its_log_is_kept(mqtt, load_site):
     assert "as publisher-1" in (load_site.logs / "load-broker.log").read_text().partition(str(load))[2]
 
 
+def test_a_killed_generator_is_a_rig_fault_and_the_next_run_works(mqtt):
+    def kill_worker(_job, _broker):
+        (worker,) = psutil.Process(mqtt.bench(SMALL).generator._server.pid).children()
+        worker.kill()
+
+    with pytest.raises(RigFault, match="the load generator ended with status -9"):
+        disturbed(mqtt, SMALL, kill_worker)
+    assert mqtt.run(SMALL, 1, 1)[0].values["received"] == 60
+
+
 def test_what_misses_the_time_out_counts_as_lost(mqtt):
     load = MqttLoad(qos=2, messages=200_000, timeout_s=0.5)
     seen = mqtt.bench(load).run(load, 1)
@@ -114,7 +125,7 @@ def test_what_misses_the_time_out_counts_as_lost(mqtt):
 
 
 @pytest.mark.heavy
-def test_the_client_may_be_an_ssh_host_with_a_bare_python(load_site, tmp_path):
+def test_the_client_may_be_an_ssh_host(load_site, tmp_path):
     with sshd(tmp_path) as remote:
         client = hosts.HostSettings(ssh=remote.name, ssh_config=remote.config)
         settings = hosts.Settings(server=hosts.HostSettings(address="127.0.0.1"), client=client)

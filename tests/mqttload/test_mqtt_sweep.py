@@ -64,6 +64,7 @@ def test_equals_share_a_rank_and_the_ends_are_confirmed(swept, metric):
     runner = by_label({"a": 1.3, "b": 1.0, "c": 1.3, "d": 2.0, "e": 1.3})
     result = swept(labelled("abcde"), runner, metric=metric)
     assert ranks(result) == {"b": 1, "a": 2, "c": 2, "e": 2, "d": 5}
+    assert [row["beaten_by"] for row in result["ranking"]] == [0, 1, 1, 1, 4]
     assert (result["best"][-1], result["worst"][-1], result["matters"]) == ("b", "d", "yes")
     assert result["spread"]["low"] < 2 < result["spread"]["high"]
     assert [load.label for load in runner.ran[:10]] == [*"abcde", *"edcba"]

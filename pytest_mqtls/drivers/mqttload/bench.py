@@ -96,10 +96,10 @@ class Bench:
     def run(self, load: MqttLoad, seed: int) -> Observed:
         with self.stage(load, seed) as stage:
             started_cpu_s = stage.brokers[0].process.cpu_s()
-            with self.generator.connect(self.job(load, stage, seed)) as clients:
+            with self.generator.connect(self.job(load, stage, seed)) as send:
                 before_s = [broker.process.cpu_s() for broker in stage.brokers]
                 start_s = self._clock()
-                report = clients.run()
+                report = send()
                 end_s = self._clock()
             after_s = [broker.process.cpu_s() for broker in stage.brokers]
             return Observed(

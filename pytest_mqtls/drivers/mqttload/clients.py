@@ -3,8 +3,8 @@
 import io
 import json
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -49,17 +49,6 @@ def _last_reply(output: str) -> dict[str, Any]:
     return reply
 
 
-class Connected:
-    """Every client has its CONNACK."""
-
-    def __init__(self, process: Process, job: Job) -> None:
-        self._process, self._job = process, job
-
-    def run(self) -> dict[str, Any]:
-        self._process.send("\n")
-        return _last_reply(self._process.wait(self._job.timeout_s + _SUMMING_UP_S).output)
-
-
 class Tap:
     def __init__(self, process: Process) -> None:
         self._process = process
@@ -77,15 +66,42 @@ class Generator:
         host.run([host.python, "-I", "-m", "zipfile", "-e", host.put(folder / "all.zip", _archive()), folder])
         self._command = [host.python, "-I", "-S", str(folder)]
         offer = _last_reply(host.run([*self._command, "offer"], check=False).output)
+        self._answers = folder / "answers"
+        host.run(["mkfifo", self._answers])
+        self._server: Process | None = None
+        self._running = ExitStack()
         self.suites: list[str] = offer["suites"]
         self.versions: str = offer["versions"]
 
+    def close(self) -> None:
+        self._server = None
+        self._running.close()
+
     @contextmanager
-    def connect(self, job: Job) -> Iterator[Connected]:
-        with self._host.start([*self._command, "load"], env=_KEEP_MEMORY) as process:
-            process.send(json.dumps(asdict(job)) + "\n")
-            _last_reply(process.wait_for("}\n", 10 * CONNECT_S))
-            yield Connected(process, job)
+    def connect(self, job: Job) -> Iterator[Callable[[], dict[str, Any]]]:
+        """Yields, once every client has its CONNACK, the function that makes them send."""
+        try:
+            self._ask(json.dumps(asdict(job)), 10 * CONNECT_S)
+            yield lambda: self._ask("", job.timeout_s + _SUMMING_UP_S)
+        except SuiteUnknown:
+            raise
+        except BaseException:
+            self.close()  # It may be in mid-job.
+            raise
+
+    def _ask(self, line: str, timeout_s: float) -> dict[str, Any]:
+        if self._server is None:
+            serving = self._host.start([*self._command, "serve", self._answers], env=_KEEP_MEMORY)
+            self._server = self._running.enter_context(serving)
+        # Reading a FIFO waits without polling, which would take CPU time from the run.
+        with self._host.start(["cat", self._answers]) as reader:
+            self._server.require_running()
+            self._server.send(line + "\n")
+            try:
+                return _last_reply(reader.wait(timeout_s).output)
+            except RigFault:
+                self._server.require_running()
+                raise
 
     @contextmanager
     def tap(self, central: Target, *, secure: bool) -> Iterator[Tap]:

@@ -61,7 +61,7 @@ class MqttRunner:
     @cached_property
     def _direct(self) -> Bench:
         server = self._hosts.server
-        return Bench(Path("none", server, self._hosts.client, server.address), self._secrets, self._site)
+        return self._bench_on(Path("none", server, self._hosts.client, server.address))
 
     @cached_property
     def _impaired(self) -> Bench:
@@ -75,7 +75,12 @@ class MqttRunner:
                 "between two hosts, a link profile needs this machine as the server and a [link] of kind "
                 '"netem" on its interface; or leave link out, to measure the network as it is'
             )
-        return Bench(path, self._secrets, self._site)
+        return self._bench_on(path)
+
+    def _bench_on(self, path: Path) -> Bench:
+        bench = Bench(path, self._secrets, self._site)
+        self._stack.callback(bench.generator.close)
+        return bench
 
     def lack(self, suite: str) -> str | None:
         """Only a message through the broker under test shows that a suite can be used."""

@@ -1,6 +1,6 @@
 """The generator's commands. Each answers in lines of JSON.
 
-load                        reads a job, connects, says `connected`, waits for a line, and runs
+serve FIFO                  for each job on its input: connects, answers, waits for a line, runs, and answers
 tap ADDRESS PORT tls|plain  stands in a bridge's path
 offer                       the suites and versions that this host has
 """
@@ -12,9 +12,11 @@ import json
 import os
 import ssl
 import sys
+import traceback
 from collections.abc import Callable
-from contextlib import suppress
-from typing import IO, Any
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import paho.mqtt
 
@@ -27,23 +29,38 @@ from .wire import tls_context
 
 def main() -> None:
     command, *arguments = sys.argv[1:]
-    if command == "tap":
+    if command == "serve":
+        _serve(Path(arguments[0]))
+    elif command == "tap":
         tap(arguments[0], int(arguments[1]), arguments[2] == "tls")
     else:
-        _answer(sys.stdout, {"load": _load, "offer": _offer}[command])
+        print(json.dumps(_offer()))
 
 
-def _answer(stream: IO[str], work: Callable[[], dict[str, Any]]) -> None:
-    """Ends the process, at once: the time until the exit is metered."""
+def _serve(answers: Path) -> None:
+    """Each job has a process of its own. Forking it saves the tenth of a second that importing paho takes."""
+
+    def answer(reply: dict[str, Any]) -> None:
+        answers.write_text(json.dumps(reply) + "\n")
+
+    while line := sys.stdin.readline():
+        worker = os.fork()
+        if worker == 0:
+            answer(_outcome(partial(_load, json.loads(line), answer)))
+            os._exit(0)
+        if status := os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1]):
+            answer({"fault": f"the load generator ended with status {status}"})
+
+
+def _outcome(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     try:
-        reply = work()
+        return work()
     except Unsupported as error:
-        reply = {"unsupported": str(error)}
+        return {"unsupported": str(error)}
     except (Fault, OSError) as error:
-        reply = {"fault": str(error)}
-    with suppress(BrokenPipeError):  # The subscriber's, when the publishers have failed first.
-        print(json.dumps(reply), file=stream, flush=True)
-    os._exit(0)
+        return {"fault": str(error)}
+    except Exception:
+        return {"fault": f"the load generator failed: {traceback.format_exc(-2)}"}
 
 
 def _offer() -> dict[str, Any]:
@@ -55,8 +72,7 @@ def _offer() -> dict[str, Any]:
     }
 
 
-def _load() -> dict[str, Any]:
-    fields = json.loads(sys.stdin.readline())
+def _load(fields: dict[str, Any], answer: Callable[[dict[str, Any]], None]) -> dict[str, Any]:
     job = Job(**{**fields, **{name: Target(**fields[name]) for name in ("publish_to", "subscribe_at")}})
     context = tls_context(job)
     subscriber, publishers = Subscriber(job, context), Publishers(job, context)
@@ -68,15 +84,20 @@ def _load() -> dict[str, Any]:
     if os.fork() == 0:
         os.close(stop_out)
         os.read(stop_in, 1)
-        _answer(os.fdopen(report_out, "w"), lambda: subscriber.run(stop_in, progress_out))
+        try:
+            os.write(
+                report_out, json.dumps(_outcome(partial(subscriber.run, stop_in, progress_out))).encode()
+            )
+        finally:
+            os._exit(0)
     os.close(progress_out)
     os.close(report_out)
-    print(json.dumps({"connected": True}), flush=True)
+    answer({"connected": True})
     sys.stdin.readline()
     os.write(stop_out, b".")
     sending = publishers.run(progress_in)
     os.close(stop_out)
-    receiving = json.loads(os.fdopen(report_in).readline() or '{"fault": "the subscriber died"}')
+    receiving = json.loads(os.fdopen(report_in).read() or '{"fault": "the subscriber died"}')
     if "fault" in receiving:
         raise Fault(receiving["fault"])
     return {
