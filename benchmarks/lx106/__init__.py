@@ -1,0 +1,1 @@
+"""What TLS costs on the ESP8266's core, counted in QEMU. The method is in docs/ecc.md."""
