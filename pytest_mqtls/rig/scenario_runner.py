@@ -74,20 +74,15 @@ class ScenarioRunner:
     def _prove(self, scenario: Scenario) -> None:
         """A broken rig must not prove a claim: with a wrong CA, TLS would surely be slower."""
         tried: list[Cycle] = []
-        for seed in range(_PROOF_CYCLES):
+        for seed, count in enumerate((1, _PROOF_CYCLES - 1)):
             with self._impairment.applied(0.0):
-                [cycle] = self._parts.device().run(scenario, 1, seed)
-            tried.append(cycle)
-            if cycle.connect_s is not None:
-                _check_security(scenario, [cycle])
-                if scenario.pattern == "ce" or self._delivered(scenario, [cycle]):
-                    if (
-                        not (scenario.security and scenario.security.resume and cycle.connect_s)
-                        or cycle.resumed
-                    ):
-                        self._proved.add(scenario)
-                        return
-                    tried[-1] = replace(cycle, connect_s=None, error="the broker did not resume the session")
+                cycles = self._parts.device().run(scenario, count, seed)
+            _check_security(scenario, cycles)
+            tried += (_unless_not_resumed(scenario, cycle) for cycle in cycles)
+            connected = [cycle for cycle in tried[-count:] if cycle.connect_s is not None]
+            if connected and (scenario.pattern == "ce" or self._delivered(scenario, connected)):
+                self._proved.add(scenario)
+                return
         causes = dict.fromkeys(
             [*(cycle.error for cycle in tried if cycle.error), *self._parts.broker().complaints()]
         )
@@ -126,6 +121,7 @@ class ScenarioRunner:
             "suite": cycle.suite,
             "curve": cycle.curve,
             "resumed": "yes" * cycle.resumed,
+            "warning": _curve_warning(scenario, cycle),
         }
         notes = {name: note for name, note in notes.items() if note}
         return Trial(scenario.record(), values, self._hash, meters, tuple(modelled), notes)
@@ -146,10 +142,24 @@ class ScenarioRunner:
         metering.keep_trace(self._parts.meter(), logs, str(scenario), cycle.start_s, cycle.end_s, phases)
 
 
-def _check_security(scenario: Scenario, connected: Sequence[Cycle]) -> None:
+def _check_security(scenario: Scenario, cycles: Sequence[Cycle]) -> None:
     wanted = scenario.security
-    for cycle in connected:
+    for cycle in cycles:
         if cycle.connect_s and cycle.suite != (wanted.suite if wanted else ""):
             raise RigFault(f"{scenario} negotiated {cycle.suite or 'no TLS'}; check the broker's listeners")
-        if wanted and cycle.curve not in ("", wanted.curve):
-            raise RigFault(f"{scenario} negotiated the curve {cycle.curve}; check the broker's listeners")
+        # Only here is the choice the broker's: the device must also offer the certificate's curve.
+        if wanted and wanted.suite == "ecdhe-ecdsa" and cycle.curve == "P-256" != wanted.curve:
+            raise RigFault(f"{scenario} negotiated the curve P-256; check the broker's order of curves")
+
+
+def _curve_warning(scenario: Scenario, cycle: Cycle) -> str:
+    """Another curve is the firmware's own doing, so a gate measures what it costs."""
+    if scenario.security and cycle.curve not in ("", scenario.security.curve):
+        return f"the firmware chose the curve {cycle.curve}, not {scenario.security.curve}"
+    return ""
+
+
+def _unless_not_resumed(scenario: Scenario, cycle: Cycle) -> Cycle:
+    if scenario.security and scenario.security.resume and cycle.connect_s and not cycle.resumed:
+        return replace(cycle, connect_s=None, error="the broker did not resume the session")
+    return cycle

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -58,17 +59,22 @@ class Cell:
         """The meter's offset limit, if a power that was asked for lies below it."""
         self._errors = errors
         self._guarded = guarded
+        self._values = [trial.values for trial in trials]
+        self._columns: dict[str, Samples] = {}
         self._guards: dict[str, Real] = {}
 
     def column(self, name: str) -> Samples:
-        missing = sum(name not in trial.values for trial in self.trials)
-        if missing:
-            raise BadInput(
-                f"{missing} of {len(self.trials)} trials have no value {name!r}; "
-                f"the first has {', '.join(self.trials[0].values)}"
-            )
-        self.modelled |= name in self.trials[0].modelled
-        return np.array([trial.values[name] for trial in self.trials], dtype=float)
+        if name not in self._columns:
+            try:
+                self._columns[name] = np.fromiter(map(itemgetter(name), self._values), float)
+            except KeyError:
+                missing = sum(name not in values for values in self._values)
+                raise BadInput(
+                    f"{missing} of {len(self.trials)} trials have no value {name!r}; "
+                    f"the first has {', '.join(self._values[0])}"
+                ) from None
+            self.modelled |= name in self.trials[0].modelled
+        return self._columns[name]
 
     def mean(self, name: str) -> Real:
         return self.mean_of(self.column(name))
@@ -119,9 +125,12 @@ class Cell:
 
     def _meters(self, side: str) -> dict[Accuracy, Samples]:
         """Which trials each meter read: a resumed run may have changed range."""
-        if any(side not in trial.meters for trial in self.trials):
-            raise MissingPart(f"these trials were taken with no power meter on the {side}")
-        used = [trial.meters[side] for trial in self.trials]
+        try:
+            used = [trial.meters[side] for trial in self.trials]
+        except KeyError:
+            raise MissingPart(f"these trials were taken with no power meter on the {side}") from None
+        if used.count(used[0]) == len(used):
+            return {used[0]: np.ones(len(used))}
         return {meter: np.array([float(one == meter) for one in used]) for meter in dict.fromkeys(used)}
 
     def _guard(self, name: str, u: float, label: str) -> Real:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
-from GTC import reporting, type_a, ureal
+from GTC import reporting, ureal
 
 from pytest_mqtls.stats.cell import Cell, Errors, Real, Samples
 from pytest_mqtls.stats.formula import Formula, Operation, Term, evaluate, has_difference, unit
@@ -69,7 +69,7 @@ def estimate(
         found = _divided_by_zero(formula, arms, tail, paired)
     else:
         found = _banded(formula, result, cells, errors, tail, paired)
-    notes = {trial.notes.get("warning") for trials in arms.values() for trial in trials}
+    notes = {trial.notes.get("warning") for trials in arms.values() for trial in trials if trial.notes}
     unresolved = [
         f"not resolved: the power is below the meter's offset limit of {cell.unresolved_w:.2g} W"
         for cell in cells.values()
@@ -129,6 +129,8 @@ def _observations(arms: list[tuple[Samples, Sequence[Trial]]], paired: bool) -> 
     """Each defensible way to read the trials as independent series. The one with the widest band is used."""
     firsts = [trials[0] for _, trials in arms]
     by_trial = [influence for influence, _ in arms]
+    if all(first.repeatable and not first.clustered for first in firsts):
+        return [_added(by_trial) if paired else by_trial] * (min(map(len, by_trial)) > 1)
     by_block = [_group_means(influence, _block_numbers(trials)) for influence, trials in arms]
     finest = [by_block[i] if first.clustered else by_trial[i] for i, first in enumerate(firsts)]
     if all(first.repeatable for first in firsts):
@@ -159,7 +161,9 @@ def _group_means(samples: Samples, groups: Any) -> Samples:
 
 
 def _combined(value: float, series: list[Samples], others: list[tuple[str, float]], tail: float) -> Estimate:
-    sampled = [type_a.estimate(samples.tolist()) for samples in series if samples.any()]
+    sampled = [
+        ureal(0.0, float(one.std(ddof=1)) / math.sqrt(len(one)), len(one) - 1) for one in series if one.any()
+    ]
     total = sum([*sampled, *(ureal(0.0, abs(u)) for _, u in others)], ureal(0.0, 0.0))
     u = float(total.u)
     dof = float(total.df) if u > 0 and not math.isnan(total.df) else math.inf

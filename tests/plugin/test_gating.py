@@ -1,0 +1,132 @@
+"""The gate, on real firmware changes in a scratch git repository."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from pytest_mqtls.store.history import read_nights, write_night
+from tests.support import firmware_changes as changes
+from tests.support.projects import Project
+
+GATE = """
+@pytest.mark.gate
+@pytest.mark.parametrize("metric", ["awake_time", "wire_bytes"])
+def test_gate(rig, metric):
+    assert rig.metric(metric, Scenario("odp")).not_regressed(0.02)
+"""
+NIGHT = ("--mqtls-history=history", "-v")
+
+
+@pytest.fixture
+def project(tmp_path):
+    project = Project(tmp_path, GATE).with_firmware()
+    project.commit()
+    return project
+
+
+def seen(result):
+    return result.code, [verdict["change"] for verdict in result.summary["verdicts"]]
+
+
+def test_a_pull_request_is_blocked_until_its_regression_is_accepted_and_only_that_one(project):
+    project.git("switch", "-qc", "feature")
+    changes.apply(project, changes.pause_before_publishing(150))
+    project.commit()
+    blocked = project.pytest("--mqtls-against=main")
+    assert seen(blocked) == (1, ["regressed", "none"])
+    assert blocked.summary["verdicts"][0]["trials"] <= 60
+    assert "before, " in (blocked.folder / "summary.md").read_text()
+    assert project.git("status", "--porcelain") == ""
+
+    assert project.mqtls("accept", "awake_time", "--up-to=8%", '--reason=a "warm"\nsensor').code == 0
+    project.commit()
+    assert seen(project.pytest("--mqtls-against=main")) == (0, ["accepted", "none"])
+
+    changes.apply(project, changes.pause_before_publishing(150))
+    assert seen(project.pytest("--mqtls-against=main")) == (1, ["regressed", "none"])
+    assert seen(project.pytest("--mqtls-against=feature")) == (1, ["regressed", "none"])  # as if merged
+
+
+def test_an_improvement_is_reported_against_a_folder(project, tmp_path_factory):
+    older = Project(tmp_path_factory.mktemp("older")).with_firmware()
+    changes.apply(older, changes.pause_before_publishing(150))
+    assert seen(project.pytest(f"--mqtls-against={older.folder}")) == (0, ["improved", "none"])
+
+
+def test_a_build_that_cannot_connect_where_its_base_can_is_no_rig_fault(project):
+    changes.apply(project, changes.WRONG_PORT)
+    result = project.pytest("--mqtls-against=main")
+    assert (result.code, "The base build connects" in result.output) == (1, True), result.output
+
+
+@pytest.mark.parametrize(
+    "options", [["-k", "no_such_test"], ["--mqtls-trials=2", "--mqtls-inconclusive=pass"]]
+)
+def test_a_gate_that_decided_nothing_is_not_green(project, options):
+    result = project.pytest("--mqtls-against=main", *options)
+    assert (result.code, "the gate decided nothing" in result.output) == (1, True)
+
+
+def repeat_last_night(history, times):
+    last = read_nights(history)[-1]
+    metrics = {key: entry | {"status": "holds"} for key, entry in last["metrics"].items()}
+    for _ in range(times):
+        write_night(history, last["rig"], metrics, commit=last["commit"], firmware=None, acceptances=[])
+
+
+def test_nights_from_the_baseline_to_an_accepted_regression(project):
+    history = project.folder / "history"
+    first = project.pytest(*NIGHT)
+    assert (first.code, first.word("test_gate[awake_time]")) == (0, "SKIPPED")
+    assert "recorded as the baseline" in first.output
+
+    def how(result):
+        return [
+            "screened" if "its history" in one["statement"] else "compared"
+            for one in result.summary["verdicts"]
+        ]
+
+    repeat_last_night(history, 10)
+    project.edit("test_claims.py", "def test_gate", "def test_renamed")
+    quiet = project.pytest(*NIGHT)
+    # One night's awake time is too noisy to rule out 2%, so that takes the paired comparison.
+    assert (seen(quiet), how(quiet)) == ((0, ["none", "none"]), ["compared", "screened"])
+
+    project.write("new-meter.toml", 'format = 1\nname = "virtual"\n[meter]\nawake_ma = 80')
+    changed_rig = project.pytest(*NIGHT, "--rig=new-meter.toml")
+    assert (changed_rig.code, how(changed_rig)) == (0, ["compared", "compared"])
+
+    changes.apply(project, changes.HARMFUL["a longer topic"][0])
+    culprit = project.commit()
+    assert seen(project.pytest(*NIGHT)) == (1, ["none", "regressed"])
+    assert project.mqtls("accept", "wire_bytes", "--up-to=10%", "--reason=a longer topic").code == 0
+    assert seen(project.pytest(*NIGHT)) == (0, ["none", "accepted"])
+    assert seen(project.pytest(*NIGHT)) == (0, ["none", "none"])
+
+    [step] = json.loads(project.mqtls("history", "history", "--json").output)["change_points"]
+    assert (step["metric"], step["index"], step["commit"]) == ("wire_bytes(odp plain qos0 40B)", 13, culprit)
+
+
+def test_a_budget_rotates_what_does_not_fit(project):
+    project.edit("test_claims.py", 'Scenario("odp")', 'Scenario("odp", label=metric)')
+    measured = []
+    for _ in range(3):
+        assert project.pytest(*NIGHT, "--mqtls-trials=30", "--mqtls-budget=7m").code in (0, 1)
+        measured.append(
+            [
+                entry["name"].partition("(")[0]
+                for entry in read_nights(project.folder / "history")[-1]["metrics"].values()
+            ]
+        )
+    assert measured == [["awake_time"], ["wire_bytes"], ["awake_time"]]
+
+
+def test_a_damaged_history_stops_the_run_and_changes_nothing(project):
+    history = project.folder / "history"
+    yesterday = datetime.now(UTC) - timedelta(days=1)
+    night = write_night(history, "virtual", {}, commit=None, firmware=None, acceptances=[], time=yesterday)
+    night.write_text(night.read_text()[:-9])
+    result = project.pytest(*NIGHT)
+    assert (result.code, f"{night.name} is cut short" in result.output) == (4, True)
+    assert [file for file in history.rglob("*") if file.is_file()] == [night]

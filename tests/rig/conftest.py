@@ -1,0 +1,19 @@
+import pytest
+
+from pytest_mqtls.rig.gate import Gate
+from pytest_mqtls.rig.loop import Loop
+from pytest_mqtls.rig.rig import Rig
+from pytest_mqtls.rig.roles import Build
+from pytest_mqtls.store.ledger import Ledger
+
+
+@pytest.fixture
+def rig_over(tmp_path):
+    """Gives a rig whose only runner is the one given. Rigs with the same `run` share a ledger."""
+
+    def make(runner, run="run", **settings):
+        (tmp_path / run).mkdir(exist_ok=True)
+        loop = Loop(lambda kind, build: runner, Ledger(tmp_path / run / "trials.jsonl"), "model", **settings)
+        return Rig(loop, Build(), Gate(loop, Build(), tmp_path, dict))
+
+    return make
