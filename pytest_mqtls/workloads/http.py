@@ -27,7 +27,7 @@ class HttpLoad(Workload):
     clients: int = 16
     """With none, the server idles for `idle_s`."""
     requests: int | None = None
-    """Per client and trial. Left out, they share 512, or 128 with TLS, or 16 if captured; two at least."""
+    """Per client and trial. Left out, they share 256, or 64 with TLS, or 16 if captured; two at least."""
     gzip: bool = False
     capture: bool = False
     """Measure frames, on a private link with a 1500-byte MTU, instead of energy and throughput."""
@@ -53,7 +53,7 @@ class HttpLoad(Workload):
 
     @property
     def requests_per_client(self) -> int:
-        shared = 16 if self.capture else 128 if self.tls else 512
+        shared = 16 if self.capture else 64 if self.tls else 256
         return self.requests or max(2, shared // max(1, self.clients))
 
     @property

@@ -22,7 +22,7 @@ SHARED_CORES = "Siege took cores from the server, which could serve more on a ho
 BRIEF = "a trial was too brief for the meter to resolve; raise `requests`"
 
 _METERED_S = 1.0
-_WARM_UP_REQUESTS = 64
+_WARM_UP_REQUESTS = 32
 
 
 class GatewayRunner:
@@ -35,7 +35,7 @@ class GatewayRunner:
         self._versions = cache(self._read_versions)
 
     def plan(self, workload: HttpLoad) -> Plan:
-        trial_s = 0.3 + 0.001 * workload.total_requests if workload.clients else workload.idle_s
+        trial_s = 0.1 + 0.002 * workload.total_requests if workload.clients else workload.idle_s
         return Plan(block=1, look=6, looks=4, trial_s=trial_s, clustered=True, metered=not workload.capture)
 
     def build(self, workload: HttpLoad) -> str:

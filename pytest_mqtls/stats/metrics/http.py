@@ -26,7 +26,9 @@ def _of_host(side: str) -> dict[str, Metric]:
             "s", lambda cell: _loaded(cell).mean(f"{side}_cpu_s") / _requests(cell)
         ),
         f"{side}_energy_per_request": Metric("J", lambda cell: energy(cell) / _requests(cell), metered=True),
-        f"{side}_power": Metric("W", lambda cell: energy(cell) / cell.seconds(side=side), metered=True),
+        f"{side}_power": Metric(
+            "W", lambda cell: energy(cell) / cell.seconds(side=side), metered=True, can_be_zero=True
+        ),
     }
 
 
