@@ -69,7 +69,10 @@ def _facts(station: Station, role: str, opened: Callable[[], object]) -> str:
 
 
 def _meter(station: Station) -> str:
-    accuracy = station.parts.meter().accuracy
+    meter, clock = station.parts.meter(), station.parts.site().clock
+    if not meter.accuracy.modelled:  # a model has nothing to read before the device has run
+        meter.energy_j(now_s := clock(), now_s + 1)
+    accuracy = meter.accuracy
     limits = f"{accuracy.gain_limit:.2%} + {accuracy.offset_limit_w * 1e3:.3g} mW"
     return f"{accuracy.identity}, within {limits}" + ", modelled" * accuracy.modelled
 

@@ -97,7 +97,7 @@ class Cell:
 
         Under light loss a short run may hold no retransmission at all, and would look exact.
         """
-        lossy = self.workload.get("loss", 0) > 0
+        lossy = bool(self.workload.get("loss"))
         return self._guard(name, abs(excess) / len(self.trials) if lossy else 0.0, "rare retransmissions")
 
     def energy(self, name: str, over: str = "duration_s", side: str = "device") -> Real:

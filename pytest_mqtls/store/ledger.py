@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -10,10 +11,12 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
 from pytest_mqtls.errors import BadInput
+from pytest_mqtls.stats.metrics import KINDS
 from pytest_mqtls.store.files import parse_record, read_bytes
 from pytest_mqtls.trials import FORMAT, Trial
 
 BlockKey: TypeAlias = tuple[str, str, str, str, int]
+_COMPUTED_WITH = ("payload_bytes", "period_s", "loss")
 _TRIAL = TypeAdapter(Trial)
 
 
@@ -26,16 +29,26 @@ def encode(trials: Iterable[Trial]) -> bytes:
 
 
 def decode(lines: bytes, where: object, first_line: int = 1) -> list[Trial]:
-    trials = []
-    for number, line in enumerate(lines.splitlines(), first_line):
-        if line.strip():
-            try:
-                trials.append(_TRIAL.validate_python(parse_record(line, f"{where}, line {number},", FORMAT)))
-            except ValidationError as error:
-                problem = error.errors()[0]
-                field = ".".join(map(str, problem["loc"]))
-                raise BadInput(f"{where}, line {number}, is not a trial: {field}: {problem['msg']}") from None
-    return trials
+    numbered = enumerate(lines.splitlines(), first_line)
+    return [_trial(line, f"{where}, line {number},") for number, line in numbered if line.strip()]
+
+
+def _trial(line: bytes, where: str) -> Trial:
+    try:
+        trial = _TRIAL.validate_python(parse_record(line, where, FORMAT))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise BadInput(
+            f"{where} is not a trial: {'.'.join(map(str, first['loc']))}: {first['msg']}"
+        ) from None
+    if trial.workload.get("kind") not in KINDS:
+        raise BadInput(f"{where} is not a trial: the workload's kind is not one of {', '.join(KINDS)}")
+    required = _COMPUTED_WITH if trial.workload["kind"] == "scenario" else ()
+    numbers = {"duration_s": None, **{name: trial.workload.get(name) for name in required}, **trial.values}
+    for name, value in numbers.items():
+        if not isinstance(value, int | float) or not math.isfinite(value):
+            raise BadInput(f"{where} is not a trial: {name} is not a finite number")
+    return trial
 
 
 def read_trials(path: Path) -> list[Trial]:

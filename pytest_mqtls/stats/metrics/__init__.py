@@ -8,6 +8,7 @@ from pytest_mqtls.errors import BadInput
 from pytest_mqtls.stats.metrics.base import Metric
 
 _MODULES = {"scenario": "device", "product": "product", "http": "http", "mqtt": "mqtt"}
+KINDS = tuple(_MODULES)
 
 
 def catalogue(kind: str) -> Mapping[str, Metric]:
