@@ -5,6 +5,7 @@ import queue
 import termios
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -67,7 +68,8 @@ class SerialLine:
             if "://" not in port:  # RFC 2217 has neither, and a time limit of its own
                 self._port.exclusive, self._port.write_timeout = True, _WRITE_LIMIT_S
             self._port.dtr = self._port.rts = False  # asserted, they hold some boards in reset
-            self._port.open()
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # pyserial's own
+                self._port.open()
         self._thread = threading.Thread(target=self._listen, name="mqtls-serial", daemon=True)
         self._thread.start()
 

@@ -33,7 +33,9 @@ def main():
         signal.signal(number, signal.default_int_handler)
     with (
         tempfile.TemporaryDirectory(prefix="mqtls-bench-") as folder,
-        open_bench(folder, container=options.container, model=Model(join_s=options.join)) as bench,
+        open_bench(
+            folder, container=options.container, model=Model(join_s=options.join), name="emulated-bench"
+        ) as bench,
     ):
         return _run(bench, options.command) if options.command else _serve(bench)
 

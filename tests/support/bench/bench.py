@@ -45,7 +45,7 @@ class Bench:
 
 
 @contextmanager
-def open_bench(folder, *, container=False, model=None, name="emulated-bench", **tables):
+def open_bench(folder, *, container=False, model=None, name=None, **tables):
     """Needs root, or a user namespace. `tables` adds keys to the rig file's: device={"mac": ...}."""
     with ExitStack() as stack:
         namespace = stack.enter_context(network())
@@ -68,9 +68,14 @@ def open_bench(folder, *, container=False, model=None, name="emulated-bench", **
             "link": {"kind": "nftables", "interface": HOST_INTERFACE},
             "meter": {"kind": "wt310", "emulated": True, "resource": meter.resource},
         }
+        name = name or f"emulated-{Path(folder).name}"  # runs on rigs of one name wait for each other
         lines = ["format = 1", f"name = {json.dumps(name)}"]
         for role, keys in own.items():
             keys |= tables.get(role, {})
-            lines += ["", f"[{role}]", *(f"{key} = {json.dumps(value)}" for key, value in keys.items())]
+            lines += [
+                "",
+                f"[{role}]",
+                *(f"{key} = {json.dumps(value)}" for key, value in keys.items() if value),
+            ]
         rig.write_text("\n".join(lines) + "\n")
         yield bench

@@ -65,8 +65,8 @@ class Flash:
         """The address of a byte that is wrong whatever is written to it."""
         os.write(self.fd, b"\xff" * FLASH_BYTES)
 
-    def read(self, address=0, size=FLASH_BYTES):
-        return os.pread(self.fd, size, address)
+    def read(self, address, size):
+        return os.pread(self.fd, min(size, FLASH_BYTES), address)
 
     def write(self, address, data):
         self.writes += 1
@@ -141,7 +141,7 @@ class Chip:
         while not self._stopping.is_set():
             woke_s = self.power.enter(AWAKE)
             self.transmit(_GREETING.format(3).encode(), ROM_BAUD)
-            program = image.unpack(self.flash.read())
+            program = image.unpack(self.flash.read)
             if program is None:
                 self.transmit(b"csum err\r\nets_main.c \r\n", ROM_BAUD)
                 return

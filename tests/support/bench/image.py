@@ -37,10 +37,10 @@ def pack(program):
     return _HEADER.pack(_MAGIC, len(program), zlib.crc32(program)) + program
 
 
-def unpack(flash):
-    """The program, or None if the flash holds no sound one."""
-    magic, size, checksum = _HEADER.unpack_from(flash)
-    program = flash[_HEADER.size : _HEADER.size + size]
+def unpack(read):
+    """The program, or None if `read(address, size)` finds no sound one."""
+    magic, size, checksum = _HEADER.unpack(read(0, _HEADER.size))
+    program = read(_HEADER.size, size)
     return program if magic == _MAGIC and zlib.crc32(program) == checksum else None
 
 

@@ -1,9 +1,9 @@
 /* The port's clock, sleep, memories and console. */
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/random.h>
 #include <sys/time.h>
 #include <time.h>
@@ -12,6 +12,7 @@
 #include "bench.h"
 
 #define WATCHDOG_S 3 /* of the host's CPU */
+#define CONSOLE_WAIT_MS 200
 
 static struct lasting cpu;
 struct lasting *lasting = &cpu;
@@ -109,11 +110,11 @@ bool port_store_write(const void *data, size_t size) {
     return size <= PORT_STORE_BYTES && moved(pwrite(flash, data, size, (off_t)bench_setting("store")), size);
 }
 
+/* A board returns at once. Hundreds of idle ones that did so here would keep the host busy. */
 int port_console_read(void) {
-    int waiting = 0;
     uint8_t byte;
-    ioctl(STDIN_FILENO, FIONREAD, &waiting);
-    return waiting > 0 && read(STDIN_FILENO, &byte, 1) == 1 ? byte : -1;
+    bool waiting = poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, CONSOLE_WAIT_MS) > 0;
+    return waiting && read(STDIN_FILENO, &byte, 1) == 1 ? byte : -1;
 }
 
 /* The host has the bytes when a UART would have sent the last of them. */
