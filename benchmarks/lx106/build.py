@@ -20,7 +20,10 @@ TARGET_FLAGS = ("-mlongcalls", "-mtext-section-literals", "-ffunction-sections",
 CORE_FLAGS = (*TARGET_FLAGS, "-std=gnu17", "-Os", "-Wall", "-Wextra", "-Werror")
 BEARSSL_FLAGS = (
     *TARGET_FLAGS,
-    *("-O2", "-DBR_LOMUL=1", "-DBR_SLOW_MUL15=1", "-fno-strict-aliasing"),
+    "-O2",
+    "-DBR_LOMUL=1",
+    "-DBR_SLOW_MUL15=1",
+    "-fno-strict-aliasing",  # or GCC 12 breaks the X.509 validator
     "-DBR_USE_UNIX_TIME=0",  # the job gives the date
 )
 
