@@ -1,0 +1,106 @@
+"""The user's own firmware, which need know nothing of the rig."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pytest_mqtls.errors import BadInput
+from pytest_mqtls.workloads.base import Workload, fraction, number, one_of
+
+WAKES = ("reset", "banner", "current")
+_LONGEST_PERIOD_S = 7 * 86_400
+
+
+@dataclass(frozen=True, kw_only=True)
+class Product(Workload):
+    """Firmware that wakes, publishes and sleeps. Paths start at the project's folder."""
+
+    kind: ClassVar[str] = "product"
+
+    build: str | None = field(default=None, repr=False)
+    """A shell command that writes `image`. It may hold a password, so it is never shown or stored."""
+    image: str | os.PathLike[str]
+    topic: str
+    """A filter. A wake is delivered if a message that matches it reaches the broker."""
+    period_s: float | None = None
+    """From one wake to the next, in real life."""
+    wake: str = "reset"
+    """`reset`: the rig wakes the board. Else it waits for the boot `banner`, or for a rise in `current`."""
+    loss: float = 0.0
+    """Of IP packets, in each direction."""
+    outage: bool = False
+    """The broker refuses connections."""
+    timeout_s: float = 30.0
+    """A wake that lasts longer never sleeps."""
+    elf: str | os.PathLike[str] | None = None
+    """Decodes crash dumps."""
+
+    def __post_init__(self) -> None:
+        if self.build is not None and not _is_text(self.build):
+            raise BadInput('build must be a shell command in one string, such as "pio run"')
+        self._set("image", _relative("image", self.image))
+        if self.elf is not None:
+            self._set("elf", _relative("elf", self.elf))
+        _check_filter(self.topic)
+        one_of("wake", self.wake, WAKES)
+        if self.period_s is not None:
+            self._set("period_s", number("period_s", self.period_s, 0.1, _LONGEST_PERIOD_S))
+        elif self.wake != "reset":
+            raise BadInput(f"wake={self.wake!r} needs period_s, to know how long to wait for a wake")
+        self._set("loss", fraction("loss", self.loss))
+        one_of("outage", self.outage, (False, True))
+        self._set("timeout_s", number("timeout_s", self.timeout_s, 0.1, 3600))
+
+    def record(self) -> dict[str, Any]:
+        """Not even a hash of `build` is in it, since guesses at a password could be tried against that."""
+        return {name: value for name, value in super().record().items() if name not in ("build", "elf")}
+
+    def key(self) -> str:
+        """Without `timeout_s`, which moves no figure, so that changing it keeps the history."""
+        chosen = {
+            name: value
+            for name, value in self.record().items()
+            if name != "timeout_s" and (name == "kind" or value != getattr(Product, name, None))
+        }
+        return json.dumps(chosen, sort_keys=True, separators=(",", ":"))
+
+    def __str__(self) -> str:
+        parts = [str(self.image), self.topic]
+        if self.wake != "reset":
+            parts.append(f"wake={self.wake}")
+        if self.period_s is not None:
+            parts.append(f"T={self.period_s:g}s")
+        if self.loss:
+            parts.append(f"loss={self.loss * 100:g}%")
+        if self.outage:
+            parts.append("outage")
+        return " ".join([*parts, self.label]).strip()
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and bool(value.strip()) and "\0" not in value
+
+
+def _relative(name: str, path: object) -> str:
+    text = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if not _is_text(text):
+        raise BadInput(f"{name} must be the path of a file, not {path!r}")
+    if Path(str(text)).is_absolute():
+        raise BadInput(
+            f"{name} must be relative to the project's folder, so that a gate finds each checkout's own: "
+            f"not {text}"
+        )
+    return Path(str(text)).as_posix()
+
+
+def _check_filter(topic: str) -> None:
+    if _is_text(topic):
+        levels = topic.split("/")
+        if "#" not in levels[:-1] and all(one in ("+", "#") or not {"+", "#"} & set(one) for one in levels):
+            return
+    raise BadInput(
+        f'topic must be an MQTT filter such as "home/+/state", not {topic!r}: '
+        "+ stands for one whole level, and # for the last"
+    )
