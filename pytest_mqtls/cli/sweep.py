@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -119,12 +120,17 @@ def command(
     question = sweep.Question(metric, rounds, margin)
     plain = _plain_grid(MqttLoad(**shared), qos, mqtt, label or [""])
     _check_suites(suite, tls)
+    if only_list:
+        # Not in --out, where it would end a sweep that is waiting to be resumed.
+        with (
+            TemporaryDirectory() as scratch,
+            measuring(rig, Path(scratch), Options(), announce=note) as (station, _),
+        ):
+            _show_suites(sweep.suites(station.loop), as_json)
+        return
     if csv_file and (csv_file.is_dir() or not os.access(csv_file.parent, os.W_OK)) and csv_file.parent != out:
         raise BadInput(f"cannot write {csv_file}: name a file in a folder that exists and is yours")
     with measuring(rig, out, Options(seed=seed), announce=note) as (station, run):
-        if only_list:
-            _show_suites(sweep.suites(station.loop), as_json)
-            return
         names = suite or [
             name for name in sweep.suites(station.loop) if not tls or suites.version_of(name) in tls
         ]

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 from click.testing import CliRunner
@@ -57,8 +58,8 @@ def test_a_sweep_prints_and_stores_its_ranking(tmp_path):
 
 
 @pytest.mark.heavy
-def test_the_list_accounts_for_all_of_table_1(tmp_path):
-    listed = json.loads(mqtls_sweep("--list", "--json", "--out", tmp_path).stdout)["suites"]
+def test_the_list_accounts_for_all_of_table_1():
+    listed = json.loads(mqtls_sweep("--list", "--json").stdout)["suites"]
     reasons = {row["suite"]: row["unsupported"] for row in listed}
     assert set(reasons) > set(TABLE_1)
     assert all(reasons[suite] is None or "does not" in reasons[suite] for suite in TABLE_1)
@@ -67,29 +68,22 @@ def test_the_list_accounts_for_all_of_table_1(tmp_path):
 
 @pytest.mark.heavy
 def test_a_terminated_sweep_resumes(tmp_path):
-    arguments = [
-        "--suite",
-        "plain",
-        "--mqtt",
-        "3.1,5",
-        *TINY,
-        "--period",
-        "0.02",
-        "--out",
-        tmp_path,
-        "--json",
-    ]
+    arguments = ["--suite", "plain", "--mqtt", "3.1,5", *TINY, "--out", tmp_path, "--json"]
+    endless = [sys.executable, "-m", "pytest_mqtls.cli", "sweep", *arguments, "--rounds", 1000]
     ledger, deadline_s = tmp_path / "trials.jsonl", time.monotonic() + 120
-    with child(
-        [sys.executable, "-m", "pytest_mqtls.cli", "sweep", *arguments], stderr=subprocess.PIPE
-    ) as first:
+    with child(endless, stderr=subprocess.PIPE) as first:
         while not ledger.exists() or ledger.read_text().count("\n") < 3:
             assert first.poll() is None
             assert time.monotonic() < deadline_s
             time.sleep(0.01)
-        first.send_signal(signal.SIGTERM)
-        assert f"--out {tmp_path} resumes it" in first.communicate(timeout=60)[1].decode()
+        while first.poll() is None and time.monotonic() < deadline_s:
+            first.send_signal(signal.SIGTERM)  # Python drops an interrupt that lands in a finaliser.
+            with suppress(subprocess.TimeoutExpired):
+                first.wait(10)
+        assert f"--out {tmp_path} resumes it" in first.communicate(timeout=10)[1].decode()
     kept = read_trials(tmp_path)
-    assert [row["trials"] for row in json.loads(mqtls_sweep(*arguments).stdout)["ranking"]] == [6, 6]
+    rounds = max(6, len(kept) // 2 + 2)
+    ranking = json.loads(mqtls_sweep(*arguments, "--rounds", rounds).stdout)["ranking"]
+    assert [row["trials"] for row in ranking] == [rounds, rounds]
     swept = [trial for trial in read_trials(tmp_path) if trial.stream.startswith("sweep")]
-    assert (swept[: len(kept)], len(swept)) == (kept, 12)
+    assert (swept[: len(kept)], len(swept)) == (kept, 2 * rounds)

@@ -1,3 +1,5 @@
+import json
+import re
 import subprocess
 import sys
 import time
@@ -20,6 +22,7 @@ from pytest_mqtls.stats.intervals import clopper_pearson
 from pytest_mqtls.workloads.conditions import Conditions
 from pytest_mqtls.workloads.links import PROFILES
 from pytest_mqtls.workloads.mqtt import MqttLoad
+from tests.support import qemu_kernel
 
 heavy = pytest.mark.heavy
 
@@ -99,6 +102,21 @@ def test_forbidden_namespaces_are_a_missing_part_that_names_the_fix(load_site):
         delay_line(strict),
     ):
         pass
+
+
+@heavy
+def test_between_two_hosts_the_link_is_netem(request):
+    status, output = qemu_kernel.run(
+        [sys.executable, "-m", "tests.mqttload.netem_guest"],
+        cwd=request.config.rootpath,
+        cache=request.config.cache.mkdir("qemu"),
+        timeout_s=600,
+    )
+    assert status == 0, output
+    found = json.loads(re.findall(r"result (.*)", output)[0])
+    assert (found["link"], found["received"]) == ("netem", 40)
+    assert 0.4 <= found["round_trip_s"] < 0.8
+    assert found["runtime_s"] > 40 * 1024 * 8 / 0.5e6
 
 
 ENDLESS = """

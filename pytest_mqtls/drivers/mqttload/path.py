@@ -32,9 +32,12 @@ class Path:
 
 
 def through_netem(hosts: Hosts, settings: netem.Settings, site: Site) -> Path:
+    # The rig file's own delay and rate are the device's: a load's link is what the load says.
+    bare = netem.Settings(interface=settings.interface)
+
     @contextmanager
     def impair(conditions: Conditions, port: int, _seed: int) -> Iterator[Passage]:
-        with netem.on_ports(settings, site, [port]) as link, link.impair(conditions) as counts:
+        with netem.on_ports(bare, site, [port]) as link, link.impair(conditions) as counts:
             yield Passage(counts)
 
     return Path("netem", hosts.server, hosts.client, hosts.server.address, impair)

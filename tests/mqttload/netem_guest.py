@@ -1,0 +1,37 @@
+"""Run under a kernel that has netem: a load from a namespace, across an interface of the server."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from pytest_mqtls.drivers.host.host import open_host
+from pytest_mqtls.drivers.host.hosts import Hosts
+from pytest_mqtls.drivers.link import netem
+from pytest_mqtls.drivers.mqttload import readings, runner
+from pytest_mqtls.rig.roles import Site
+from pytest_mqtls.workloads.conditions import Conditions
+from pytest_mqtls.workloads.mqtt import MqttLoad
+from tests.support import netns
+
+LOAD = MqttLoad(link=Conditions(delay_ms=200, rate_mbit_s=0.5), qos=1, clients=2, messages=20)
+
+if __name__ == "__main__":
+    subprocess.run(["mount", "-t", "tmpfs", "none", "/tmp"], check=True)
+    folder = Path(tempfile.mkdtemp())
+    site = Site("guest", time.monotonic, folder, folder, folder)
+    with (
+        netns.pair() as (near, far),
+        near.entered(),
+        open_host("this machine", list, sys.executable, netns.SERVER_ADDRESS) as server,
+        server.behind(far.command(), netns.CLIENT_ADDRESS) as client,
+        runner.connect(
+            Hosts(server, client, {}, local=False, shared=False),
+            site,
+            netem.Settings(interface=netns.SERVER_INTERFACE),
+        ) as mqtt,
+    ):
+        bench = mqtt.bench(LOAD)
+        print("result", json.dumps({"link": bench.path.kind, **readings.values(LOAD, bench.run(LOAD, 1))}))
