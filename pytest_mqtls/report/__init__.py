@@ -1,12 +1,34 @@
 """Results as people read them."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_mqtls.report import markdown
-from pytest_mqtls.store.files import write_atomically
+from pytest_mqtls.report import markdown, page, spreadsheet
+from pytest_mqtls.report.panels import Section
+from pytest_mqtls.store.files import read_bytes, write_atomically
+from pytest_mqtls.store.ledger import decode
 from pytest_mqtls.store.runs import read_summary
+from pytest_mqtls.trials import Trial
 
 
-def write_reports(folder: Path, history: Path | None = None) -> None:
-    """Everything in a run's folder that can be made again from its summary and its trials."""
-    write_atomically(folder / "summary.md", markdown.summary(read_summary(folder)))
+def write_reports(
+    folder: Path, history: Path | None = None, trials: Sequence[Trial] | None = None
+) -> list[Section]:
+    """Everything in a run's folder that can be made again from its summary and its trials.
+
+    A caller that holds the run's `trials` saves reading them. Returns the page's sections of figures.
+    """
+    summary = read_summary(folder)
+    write_atomically(folder / "summary.md", markdown.summary(summary))
+    trials = stored_trials(folder) if trials is None else trials
+    write_atomically(folder / "trials.csv", spreadsheet.trials_csv(trials))
+    html, sections = page.render(summary, trials, folder, history)
+    write_atomically(folder / "report.html", html)
+    return sections
+
+
+def stored_trials(folder: Path) -> list[Trial]:
+    """A run that was cut off may have none, or end in half a line."""
+    file = folder / "trials.jsonl"
+    lines = read_bytes(file)
+    return decode(lines[: lines.rfind(b"\n") + 1], file)

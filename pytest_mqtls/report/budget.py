@@ -1,0 +1,51 @@
+"""An uncertainty budget as shares, and what would narrow the band most."""
+
+import math
+
+from pytest_mqtls.report import panels
+from pytest_mqtls.report.panels import Part
+from pytest_mqtls.report.wording import Record
+
+_COLOURS = {
+    "sampling": panels.BLUE,
+    "few losses": panels.SKY,
+    "rare retransmissions": panels.GREEN,
+    "meter offset": panels.ORANGE,
+    "meter gain": panels.RED,
+    "meter timebase": panels.PURPLE,
+}
+_REMEDIES = {
+    "meter offset": "A lower range, or a meter with a quarter of the offset limit,",
+    "meter gain": "A meter with a quarter of the gain limit",
+    "meter timebase": "A clock with a quarter of the timebase limit",
+}
+_NIGHTS = "night to night"
+
+
+def shares(figure: Record) -> dict[str, float]:
+    """Of the variance, largest first."""
+    total = sum(u**2 for u in figure["budget"].values())
+    return {source: u**2 / total for source, u in figure["budget"].items()} if 0 < total < math.inf else {}
+
+
+def parts(figure: Record) -> list[Part]:
+    return [
+        Part(source, share, f"{share:.0%}", _COLOURS.get(source, panels.GREY))
+        for source, share in shares(figure).items()
+        if share >= 0.005
+    ]
+
+
+def advice(figure: Record) -> str:
+    found = shares(figure)
+    if not found:
+        return ""
+    if _NIGHTS in found:
+        return "This is the scatter between nights. A direct comparison, with --mqtls-against, cancels it."
+    # Each remedy, with the share of the variance that it removes.
+    remedies = {words: found.get(source, 0.0) * 15 / 16 for source, words in _REMEDIES.items()}
+    # Sampling's u falls with the root of the count, and that of what a run did not see with the count.
+    unseen = found.get("few losses", 0.0) + found.get("rare retransmissions", 0.0)
+    remedies["Four times the trials"] = found.get("sampling", 0.0) * 3 / 4 + unseen * 15 / 16
+    best = max(remedies, key=remedies.__getitem__)
+    return f"{best} would narrow the band by about {1 - math.sqrt(1 - remedies[best]):.0%}."

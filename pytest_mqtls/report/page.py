@@ -1,0 +1,62 @@
+"""`report.html`: one file, with no script and nothing to fetch."""
+
+import base64
+from collections.abc import Sequence
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from pytest_mqtls import units
+from pytest_mqtls.report import budget, claims, scale, wording
+from pytest_mqtls.report.measured import measured
+from pytest_mqtls.report.panels import Section
+from pytest_mqtls.report.sections import curves, cycle, figures, handshakes, nights, suites
+from pytest_mqtls.report.wording import Record
+from pytest_mqtls.stats.verdicts import published_lines
+from pytest_mqtls.trials import Trial
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals |= {
+    "budget": budget,
+    "scale": scale,
+    "wording": wording,
+    "tally": claims.tally,
+    "duration": units.duration,
+    "published_lines": published_lines,
+    "data_uri": lambda svg: "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode(),
+}
+
+
+def render(
+    summary: Record, trials: Sequence[Trial], folder: Path, history: Path | None
+) -> tuple[str, list[Section]]:
+    everything = measured(trials)
+    possible = (
+        curves.under_loss(everything),
+        curves.efficiency(everything),
+        handshakes.ecc_against_rsa(everything),
+        handshakes.steps(everything),
+        suites.section(everything, folder),
+        cycle.section(everything, folder),
+        figures.budgets(everything),
+        nights.section(summary, history),
+        figures.tables(everything),
+    )
+    sections = [section for section in possible if section.panels]
+    state = {0: "passed", 1: "failed", 3: "rig fault"}.get(summary.get("exit_code", -1))
+    html = _TEMPLATES.get_template("page.html").render(
+        run=summary,
+        state=state or ("finished" if summary["finished"] else "interrupted"),
+        claims=claims.claims(summary["verdicts"]),
+        sections=sections,
+        meters=list(dict.fromkeys(meter for one in everything for meter in one.trials[0].meters.values())),
+        modelled=any(one.trials[0].modelled for one in everything)
+        or any(verdict["modelled"] for verdict in summary["verdicts"]),
+    )
+    return html, sections

@@ -1,0 +1,197 @@
+"""Figures with axes, as SVG. Each holds its own title, legend and mark of a model, so it can stand alone."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pytest_mqtls.report.panels import BLUE, COLOURS, GREY, RED, Picture
+from pytest_mqtls.report.wording import Record
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_INK = "#1f2328"
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # users' words may hold dollar signs
+    "text.usetex": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "mqtls",
+    "font.family": "sans-serif",
+    "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.edgecolor": "#8c959f",
+    "axes.labelcolor": GREY,
+    "axes.axisbelow": True,
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "grid.color": "#e4e8ec",
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "ytick.left": False,
+}
+_WIDTH_IN, _PLOT_IN, _BOTTOM_IN, _TITLES_IN, _LEGEND_ROW_IN = 3.9, 1.85, 0.48, 0.58, 0.18
+_LEGEND_CHARACTERS = 54
+_MOST_TICKS = 7
+
+
+@dataclass(frozen=True)
+class Titles:
+    title: str
+    subtitle: str
+    x: str
+    y: str
+    unit: str
+    modelled: bool
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    colour: str
+    points: Mapping[float, Record]
+
+
+class _Drawing:
+    def __init__(self, titles: Titles, legend: Sequence[str]) -> None:
+        from matplotlib.figure import Figure  # takes half a second, which a run with no figures is spared
+
+        self._titles, self._legend = titles, [_short(name, _LEGEND_CHARACTERS - 6) for name in legend]
+        widest = max(map(len, self._legend), default=0) + 6
+        self._columns = max(1, _LEGEND_CHARACTERS // widest)
+        rows = -(-len(legend) // self._columns)
+        self._height_in = _BOTTOM_IN + _PLOT_IN + _TITLES_IN + _LEGEND_ROW_IN * rows
+        self._figure = Figure(figsize=(_WIDTH_IN, self._height_in))
+        self.axes: Axes = self._figure.add_axes(
+            (0.16, _BOTTOM_IN / self._height_in, 0.81, _PLOT_IN / self._height_in)
+        )
+        self.axes.locator_params(nbins=5)
+        self.handles: list[Any] = []
+
+    def picture(self, caption: str = "") -> Picture:
+        titles, figure = self._titles, self._figure
+        mark = "modelled, not measured" * titles.modelled
+        figure.text(0.01, self._down(0.17), _short(titles.title, 44), color=_INK, size=10.5, weight="bold")
+        figure.text(0.01, self._down(0.36), _short(titles.subtitle, 58 - len(mark)), color=GREY)
+        figure.text(0.97, self._down(0.36), mark, color=GREY, style="italic", ha="right")
+        figure.text(0.565, 0.06 / self._height_in, titles.x, color=GREY, ha="center")
+        middle = (_BOTTOM_IN + _PLOT_IN / 2) / self._height_in
+        factor, unit = _prefixed(max(map(abs, self.axes.get_ylim())), titles.unit)
+        self.axes.yaxis.set_major_formatter(lambda value, _: _tick(value * factor))
+        label = _short(f"{titles.y} ({unit})" if unit else titles.y, 32)
+        figure.text(0.01, middle, label, color=GREY, rotation=90, va="center")
+        if self._legend:
+            figure.legend(
+                self.handles, self._legend, loc="upper left", bbox_to_anchor=(0.01, self._down(0.45)),
+                ncols=self._columns, frameon=False, labelcolor=_INK, borderpad=0, borderaxespad=0,
+                columnspacing=1.1, handlelength=1.5, handletextpad=0.5, labelspacing=0.4,
+            )  # fmt: skip
+        svg = io.StringIO()
+        figure.savefig(svg, format="svg", facecolor="white", metadata={"Date": None, "Creator": None})
+        return Picture(titles.title, f"{titles.subtitle}, {mark}".strip(", "), svg.getvalue(), caption)
+
+    def _down(self, inches: float) -> float:
+        return 1 - inches / self._height_in
+
+
+@contextmanager
+def _drawing(titles: Titles, legend: Sequence[str] = ()) -> Iterator[_Drawing]:
+    import matplotlib
+
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the browser sets the text, with its own fonts
+        yield _Drawing(titles, legend)
+
+
+def lines(titles: Titles, series: Sequence[Line], caption: str, *, doubling: bool = False) -> Picture:
+    """Values with their bands. `doubling` is for an x axis of sizes that grow by factors."""
+    xs = sorted({x for line in series for x in line.points})
+    place = dict(zip(xs, np.log2(xs) if doubling else xs, strict=True))
+    span = place[xs[-1]] - place[xs[0]]
+    figures = [figure for line in series for figure in line.points.values()]
+    largest = max(figure["value"] for figure in figures)
+    # One wild band must not flatten the rest.
+    top = 1.06 * min(2 * largest, max(figure["high"] or largest for figure in figures)) or 1.0
+    with _drawing(titles, [line.name for line in series]) as drawing:
+        axes = drawing.axes
+        for number, (line, marker) in enumerate(zip(series, cycle("os^Dv<>"))):
+            shift = (number - (len(series) - 1) / 2) * 0.014 * span  # so that no band hides another
+            points = sorted(line.points.items())
+            at = [place[x] + shift for x, _ in points]
+            lows = [one["low"] or 0 for _, one in points]
+            highs = [top if one["high"] is None else one["high"] for _, one in points]
+            axes.vlines(at, lows, highs, color=line.colour, linewidth=1.1)
+            drawing.handles += axes.plot(
+                at, [one["value"] for _, one in points], color=line.colour, marker=marker, markersize=4.5
+            )
+        shown = xs[:: -(-len(xs) // _MOST_TICKS)]
+        axes.set_xticks([place[x] for x in shown], [_tick(x) for x in shown])
+        axes.set_ylim(min(0.0, *(figure["value"] for figure in figures)), top)
+        return drawing.picture(caption)
+
+
+def trace(
+    titles: Titles,
+    times_s: Sequence[float],
+    powers: Sequence[float],
+    phases: Mapping[str, tuple[float, float]],
+    caption: str,
+) -> Picture:
+    """Each power holds from its time to the next, so there is one more time."""
+    with _drawing(titles, list(phases)) as drawing:
+        axes = drawing.axes
+        for (start_s, end_s), colour in zip(phases.values(), cycle(COLOURS)):
+            drawing.handles.append(axes.axvspan(start_s, end_s, color=colour, alpha=0.25, linewidth=0))
+        axes.stairs(powers, times_s, color=_INK, baseline=None, linewidth=1.2, clip_on=False, zorder=3)
+        axes.set_xlim(times_s[0], times_s[-1])
+        axes.set_ylim(min(0.0, *powers), 1.1 * max(powers) if max(powers) > 0 else 1.0)
+        return drawing.picture(caption)
+
+
+def trend(
+    titles: Titles, values: Sequence[float], dates: Sequence[str], levels: Mapping[int, float], caption: str
+) -> Picture:
+    """`levels` gives the level from each index on. Every index but 0 is a change point."""
+    with _drawing(titles) as drawing:
+        axes = drawing.axes
+        axes.plot(values, color=BLUE, marker="o", markersize=3, linewidth=0)
+        edges = [index - 0.5 for index in (*levels, len(values))]
+        axes.hlines(list(levels.values()), edges[:-1], edges[1:], color=GREY, linewidth=1)
+        for edge in edges[1:-1]:
+            axes.axvline(edge, color=RED, linestyle="--", linewidth=1.2)
+        shown = sorted({0, (len(values) - 1) // 2, len(values) - 1})
+        axes.set_xticks(shown, [_short(dates[index], 10) for index in shown])
+        axes.set_xlim(-0.13 * len(values) - 0.5, 1.13 * len(values) - 0.5)
+        low, high = min(values), max(values)
+        margin = max(0.15 * (high - low), 0.03 * abs(high)) or 1.0  # noise must not fill the whole height
+        axes.set_ylim(low - margin, high + margin)
+        return drawing.picture(caption)
+
+
+def _short(text: str, characters: int) -> str:
+    """XML has no way to hold a control character."""
+    printable = "".join(char if char.isprintable() else " " for char in text)
+    return "".join(textwrap.wrap(printable, characters, max_lines=1, placeholder=" …"))
+
+
+def _prefixed(largest: float, unit: str) -> tuple[float, str]:
+    """Keeps the ticks short."""
+    if unit not in ("s", "J", "W") or largest >= 0.5:
+        return 1.0, unit
+    return (1e3, f"m{unit}") if largest >= 5e-4 else (1e6, f"µ{unit}")
+
+
+def _tick(value: float) -> str:
+    for size, prefix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= 10 * size:
+            return f"{value / size:.3g}{prefix}"
+    return f"{value:.4g}"

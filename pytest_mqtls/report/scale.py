@@ -1,0 +1,41 @@
+"""Where figures lie along a row of the page."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+_WIDEST_LINEAR = 4
+
+
+@dataclass(frozen=True)
+class Scale:
+    low: float
+    high: float
+    logarithmic: bool = False
+
+    def percent(self, figure: float | None, otherwise: float = 0.0) -> float:
+        """Clipped to the row. None is an open end, and lies at `otherwise`."""
+        if figure is None or math.isnan(figure):
+            return otherwise
+        if self.logarithmic:
+            figure = math.log(figure) if figure > 0 else -math.inf
+        return round(min(100.0, max(0.0, 100 * (figure - self.low) / (self.high - self.low))), 2)
+
+
+def around(figures: Iterable[float | None], *, ratios: bool = False) -> Scale:
+    """With a margin at both ends, so that only an open band reaches one."""
+    known = _finite(figures) or [0.0]
+    low, high = min(known), max(known)
+    logarithmic = ratios and low > 0 and high > _WIDEST_LINEAR * low
+    if logarithmic:
+        low, high = math.log(low), math.log(high)
+    margin = 0.14 * (high - low) or 0.1 * abs(low) or 1.0
+    return Scale(low - margin, high + margin, logarithmic)
+
+
+def from_zero(figures: Iterable[float | None]) -> Scale:
+    return Scale(0.0, 1.02 * max([0.0, *_finite(figures)]) or 1.0)
+
+
+def _finite(figures: Iterable[float | None]) -> list[float]:
+    return [figure for figure in figures if figure is not None and math.isfinite(figure)]

@@ -1,0 +1,1 @@
+"""The sections of `report.html` that follow the verdicts. One without panels is left out."""

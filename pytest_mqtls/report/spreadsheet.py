@@ -1,0 +1,51 @@
+"""`trials.csv`: a row per trial, for a spreadsheet or a data frame."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Sequence
+from itertools import chain, groupby
+from operator import attrgetter
+
+from pytest_mqtls.trials import Trial
+
+FORMAT = 1
+_IDENTITY = ("name", "rig", "firmware", "stream", "block")
+_SHARED_BY_A_BLOCK = attrgetter(*_IDENTITY, "workload", "meters", "modelled", "notes")
+
+
+def text(raw: str) -> str:
+    """Users' words, which a spreadsheet must not run as a formula."""
+    return f"'{raw}" if raw.lstrip().startswith(("=", "+", "-", "@")) or raw.startswith(("\t", "\r")) else raw
+
+
+def trials_csv(trials: Sequence[Trial]) -> str:
+    fields = _names(trial.workload for trial in trials)
+    values = _names(trial.values for trial in trials)
+    notes = _names(trial.notes for trial in trials)
+    sides = _names(trial.meters for trial in trials)
+    heading = ["format", *_IDENTITY, *(f"workload.{name}" for name in fields), *values, "modelled"]
+    heading += [*(f"meter.{side}" for side in sides), *(f"note.{name}" for name in notes)]
+    out = io.StringIO()
+    writer = csv.writer(out)
+    writer.writerow(map(text, heading))
+    for _, group in groupby(trials, _SHARED_BY_A_BLOCK):
+        alike = list(group)
+        first = alike[0]
+        before = [FORMAT, *(_cell(getattr(first, name)) for name in _IDENTITY)]
+        before += [_cell(first.workload.get(name)) for name in fields]
+        after = ["all" if set(first.modelled) >= set(first.values) else text(" ".join(first.modelled))]
+        after += [text(first.meters[side].identity) if side in first.meters else "" for side in sides]
+        after += [text(first.notes.get(name, "")) for name in notes]
+        writer.writerows([*before, *map(trial.values.get, values), *after] for trial in alike)
+    return out.getvalue()
+
+
+def _names(rows: Iterable[Iterable[str]]) -> list[str]:
+    return list(dict.fromkeys(chain.from_iterable(rows)))
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, dict | list | tuple):
+        return json.dumps(value)
+    return text(value) if isinstance(value, str) else value

@@ -1,0 +1,121 @@
+"""How long a battery would last under a workload, and how many days TLS takes from that."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pytest_mqtls.errors import BadInput
+from pytest_mqtls.stats.cell import Cell, Errors, Real
+from pytest_mqtls.stats.estimate import Estimate, estimate
+from pytest_mqtls.stats.formula import Operation, Term
+from pytest_mqtls.stats.metrics.base import Metric
+from pytest_mqtls.stats.metrics.device import METRICS
+from pytest_mqtls.trials import Trial
+
+_DAY_S = 86_400
+_NEARLY_LINEAR = 0.05
+"""Up to this relative uncertainty of a power, a difference of two lives is linear in the errors."""
+
+
+@dataclass(frozen=True)
+class Use:
+    """What the user supplies. It is taken as exact."""
+
+    energy_j: float
+    period_s: float | None = None
+    sleep_w: float | None = None
+    """In deep sleep. A device that stays connected keeps the power that it idled at."""
+
+
+def life(trials: Sequence[Trial], use: Use) -> dict[str, Estimate]:
+    """`battery_life`, and the mean `power` that it follows from."""
+    power = estimate(_power(use, 0), {0: trials})
+    others = [warning for warning in power.warnings if not warning.startswith("not resolved")]
+    power = replace(power, warnings=tuple(others))
+    if power.value <= 0:
+        raise BadInput(
+            "its mean power is not above zero; check the meter's zero, or supply the sleep current"
+        )
+    days = estimate(_days(use, 0), {0: trials})
+    # The band of 1/x is that of x upside down, however wide. A power that may be zero leaves it open.
+    low, high = (_lasts(use, watts) for watts in (power.high, power.low))
+    warnings = (*others, *_caveats(trials, use))
+    return {"battery_life": replace(days, low=low, high=high, unit="days", warnings=warnings), "power": power}
+
+
+def cost(plain: Sequence[Trial], secured: Sequence[Trial], use: Use) -> Estimate:
+    """The days that the plain workload lasts longer. In one formula, one meter's errors cancel."""
+    arms = {0: plain, 1: secured}
+    found = replace(estimate(Operation("-", _days(use, 0), _days(use, 1)), arms), unit="days", warnings=())
+    powers = [estimate(_power(use, arm), {arm: trials}) for arm, trials in arms.items()]
+    if all(power.u <= _NEARLY_LINEAR * power.value for power in powers):
+        return found
+    # The cost is the added power over the product of the two. Each is taken at the worse end of its band.
+    added = estimate(Operation("-", _power(use, 1), _power(use, 0)), arms)
+    least = math.prod(max(0.0, power.low) for power in powers)
+    most = math.prod(power.high for power in powers)
+    if not math.isfinite(added.u):
+        return found
+    return replace(
+        found,
+        low=added.low * _lasts(use, most if added.low > 0 else least) if added.low else 0.0,
+        high=added.high * _lasts(use, least if added.high > 0 else most) if added.high else 0.0,
+    )
+
+
+def _lasts(use: Use, watts: float) -> float:
+    return use.energy_j / _DAY_S / watts if watts > 0 else math.inf
+
+
+def _days(use: Use, arm: int) -> Operation:
+    return Operation("/", use.energy_j / _DAY_S, _power(use, arm))
+
+
+def _power(use: Use, arm: int) -> Term:
+    def compute(cell: Cell) -> Real:
+        sleep_w = _supplied_sleep_w(cell.trials, use)
+        if use.period_s is None and sleep_w is None:
+            return METRICS["power"].compute(cell)
+        period_s = cell.seconds() if use.period_s is None else use.period_s
+        awake_s = cell.seconds("awake_s")
+        if use.period_s is not None and use.period_s < awake_s.x:
+            raise BadInput(f"it is awake for {awake_s.x:.3g} s, which a period of {period_s:g} s cannot hold")
+        if sleep_w is None and not cell.column("sleep_s").any():
+            raise BadInput("it was never metered asleep; supply the sleep current")
+        asleep_w = METRICS["sleep_power"].compute(cell) if sleep_w is None else sleep_w
+        return (METRICS["energy_per_wake"].compute(cell) + asleep_w * (period_s - awake_s)) / period_s
+
+    return Term("power", Metric("W", compute, metered=True), arm)
+
+
+def _stays_connected(trials: Sequence[Trial]) -> bool:
+    return bool(trials[0].workload.get("pattern") == "co")
+
+
+def _supplied_sleep_w(trials: Sequence[Trial], use: Use) -> float | None:
+    return None if _stays_connected(trials) else use.sleep_w
+
+
+def _caveats(trials: Sequence[Trial], use: Use) -> list[str]:
+    found = []
+    cell = Cell(trials, Errors())
+    if _supplied_sleep_w(trials, use) is None:
+        cell.energy("sleep_energy_j", "sleep_s")
+    if cell.unresolved_w:
+        fix = (
+            "use a lower range" if _stays_connected(trials) else "measure it apart, and pass --sleep-current"
+        )
+        found.append(
+            "the sleep current is not resolved: its power is below the meter's offset limit of "
+            f"{cell.unresolved_w * 1000:.2g} mW; {fix}"
+        )
+    if _stays_connected(trials) and use.sleep_w is not None:
+        found.append("it stays connected, so it keeps the current that it idled at, not the supplied one")
+    if _stays_connected(trials) and use.period_s is not None:
+        found.append("keep-alive pings and reconnections that another period would need are left out")
+    cut_off = sum(trial.values["awake_s"] >= trial.values.get("timeout_s", math.inf) for trial in trials)
+    if cut_off and use.period_s is not None:
+        found.append(
+            "some cycles ran into the time-out; this assumes the same time-out at the supplied period"
+        )
+    return found
