@@ -67,7 +67,8 @@ class Gate:
         arms = arms_of(formula)
         if base.lacks_firmware and any(arm.workload.kind == "scenario" for arm in arms):
             raise BadInput(f"no firmware to compare with: {base.lacks_firmware}")
-        old, new = _on(formula, base.build, "base"), _on(formula, self.candidate, "candidate")
+        build = replace(base.build, checkout=self.candidate.project) if base.commit else base.build
+        old, new = _on(formula, build, "base"), _on(formula, self.candidate, "candidate")
         rule = replace(_rule(formula, base.name, detect, allowed), formula=Operation("/", new, old))
         rule.alpha, rule.paired = alpha, all(self.loop.plan(arm).repeatable for arm in arms)
         lossy = any(getattr(arm.workload, "loss", 0) for arm in arms)
@@ -93,7 +94,8 @@ class Gate:
             self.loop.sample(dict.fromkeys(base_arms, 1), "blame", exact=True)
         except OutOfTime:
             return
-        raise FirmwareFailure(f"{fault}. The base build connects on the same rig") from None
+        does = "works" if any(arm.workload.kind == "product" for arm in base_arms) else "connects"
+        raise FirmwareFailure(f"{fault}. The base build {does} on the same rig") from None
 
     def _night(self, formula: Formula, detect: float, history: Path) -> Finding:
         key, found = _key(formula), self._measure_tonight(formula)

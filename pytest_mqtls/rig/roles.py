@@ -19,6 +19,7 @@ from pydantic import BaseModel, ConfigDict
 
 from pytest_mqtls.trials import Accuracy, Plan, Trial
 from pytest_mqtls.workloads.conditions import Conditions
+from pytest_mqtls.workloads.product import Product
 from pytest_mqtls.workloads.scenario import Scenario, Tls
 
 
@@ -142,6 +143,35 @@ class Device(Protocol):
         """
 
 
+@dataclass(frozen=True)
+class Output:
+    """A piece of what a board wrote to its console."""
+
+    text: bytes = field(repr=False)
+    time_s: float
+    boot: bool = False
+    """It may be part of the boot banner."""
+
+
+class Target(Protocol):
+    """A board that runs any image. A device that can run a `Product` has one, as its attribute `target`."""
+
+    asleep_w: float
+    """Below this power the board is asleep."""
+
+    def make(self, product: Product, build: "Build") -> str:
+        """Builds the product's image, or reads a ready one. Returns its hash."""
+
+    def load(self, image: str) -> bool:
+        """Makes the image of that hash the one that runs. True if the board was disturbed for that."""
+
+    def reset(self) -> float:
+        """Returns when the board was let go. What it wrote before is forgotten."""
+
+    def listen(self) -> list[Output]:
+        """What has come since the last call, without waiting. A crash is raised, with its dump."""
+
+
 @dataclass
 class Counts:
     """Packets that reached the link, the dropped ones included. Up is towards the broker."""
@@ -180,6 +210,8 @@ class Build:
     """For a `Scenario`: a source folder or an image. None is the device's own."""
     project: Path = Path()
     """For a `Product`: the folder in which it is built, or a ready image."""
+    checkout: Path | None = None
+    """If `project` was unpacked from git: the folder that has the files which git does not track."""
 
 
 class Runner(Protocol):
