@@ -29,11 +29,11 @@ def run(
     folder: Path | None = None,
     variables: Mapping[str, str] | None = None,
 ) -> Done:
-    """Text goes to the shell. The Wi-Fi credentials are withheld, so they reach no image and no output."""
+    """Text goes to the shell. Unless among `variables`, the Wi-Fi credentials reach no image or output."""
     argv = ["sh", "-c", command] if isinstance(command, str) else command
-    environment = {**os.environ, **(variables or {})}
-    for name in (SSID_VARIABLE, PASSWORD_VARIABLE):
-        environment.pop(name, None)
+    withheld = (SSID_VARIABLE, PASSWORD_VARIABLE)
+    environment = {name: value for name, value in os.environ.items() if name not in withheld}
+    environment.update(variables or {})
     with tempfile.TemporaryFile() as output:
         with child(argv, cwd=folder, env=environment, stdout=output, stderr=output) as process:
             try:

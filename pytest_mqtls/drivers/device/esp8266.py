@@ -14,6 +14,7 @@ from pytest_mqtls.drivers.device.dialogue import Derailed, Dialogue
 from pytest_mqtls.drivers.device.images import Image, build_image, read_image
 from pytest_mqtls.drivers.device.job import Job, Wifi
 from pytest_mqtls.drivers.device.serial_line import PortLost
+from pytest_mqtls.drivers.device.target import BoardTarget
 from pytest_mqtls.drivers.device.timeline import Timeline
 from pytest_mqtls.errors import BadInput, MqtlsError, NeverConnected, PassingFault, RigFault
 from pytest_mqtls.resources import bundled
@@ -26,6 +27,8 @@ _SSID_BYTES, _PASSWORD_BYTES = 32, 64
 class Settings(BoardSettings):
     image: Path | None = None
     build: str | None = Field(None, min_length=1)
+    asleep_mw: float = Field(33, gt=0)
+    """Below this, a `Product` is asleep: 10 mA at 3.3 V, which lies between deep sleep and modem sleep."""
     emulated: bool = False
     """There is no hardware behind the port, so every figure is marked as modelled."""
 
@@ -35,6 +38,7 @@ class Esp8266:
 
     def __init__(self, settings: Settings, site: Site, broker: Broker, board: Board) -> None:
         self.board = board
+        self.target = BoardTarget(board, broker, settings.asleep_mw / 1000)
         self.modelled = settings.emulated
         self.identity: Mapping[str, str] = {
             "kind": "emulated esp8266" if settings.emulated else "esp8266",

@@ -1,0 +1,125 @@
+"""Builds a user's own firmware, with the user's own command. The result is held in memory only."""
+
+import hashlib
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from pytest_mqtls.drivers.device import commands
+from pytest_mqtls.drivers.device.images import BUILD_LIMIT_S, Image, read_image
+from pytest_mqtls.errors import BadInput, FirmwareFailure, RigFault
+from pytest_mqtls.resources import cache_dir
+from pytest_mqtls.rig.roles import Build
+from pytest_mqtls.workloads.product import Product
+
+_NOT_FOUND = (126, 127)  # the shell's
+_SECRET_NAME = re.compile(r"pass|secret|token|key|psk|ssid", re.IGNORECASE)
+_SECRET_WORD = re.compile(rf"(?:{_SECRET_NAME.pattern})\w*=(\"[^\"]+\"|'[^']+'|\S+)", re.IGNORECASE)
+_SHORTEST_SECRET = 4
+_HEADERS = (".h", ".hh", ".hpp")
+_MOST_CARRIED_BYTES = 2**20
+_LONG_AGO_S = 946_684_800  # the year 2000: some tools refuse times before 1980
+
+
+@dataclass(frozen=True)
+class Sketch:
+    image: Image
+    elf: bytes | None = field(default=None, repr=False)
+
+
+def secrets_of(command: str) -> list[str]:
+    """Values whose names say that they are secret, in the command and in the environment."""
+    words = [command]
+    with suppress(ValueError):
+        words += shlex.split(command)
+    found = [value.strip("\\\"'") for word in words for value in _SECRET_WORD.findall(word)]
+    found += [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
+    return [value for value in found if len(value) >= _SHORTEST_SECRET]
+
+
+def make(product: Product, build: Build, redact: Callable[[bytes], str]) -> Sketch:
+    if build.project.is_file():
+        return Sketch(read_image(build.project))
+    folder = build.project.absolute()
+    where = "the base" if build.checkout else str(folder)
+    # Runs on several rigs share the checkout, and two products may share an image's path.
+    lock = cache_dir() / "locks" / f"build-{hashlib.sha256(bytes(folder)).hexdigest()[:16]}"
+    try:
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(lock, timeout=2 * BUILD_LIMIT_S):
+            if product.build:
+                if build.checkout:
+                    carry_untracked(build.checkout, folder, product)
+                _run(product.build, folder, where, redact)
+            return _read(product, folder, where)
+    except Timeout:
+        raise RigFault(f"another run has been building in {folder} for {2 * BUILD_LIMIT_S} s") from None
+    except OSError as error:
+        raise RigFault(f"cannot build in {where}: {error}") from None
+
+
+def carry_untracked(checkout: Path, base: Path, product: Product) -> None:
+    """Gives a base that git unpacked the secrets and generated headers that git does not hold.
+
+    Nothing that was built from the candidate may come along, or the base would be no different. So ignored
+    folders and binary files stay behind, and each copy is dated so that `make` finds it out of date.
+    """
+    if not base.is_dir():
+        return
+    top, base_top = _git(checkout, "rev-parse", "--show-toplevel"), base
+    for _ in Path(_git(checkout, "rev-parse", "--show-prefix")).parts:
+        base_top = base_top.parent
+    outputs = {(base / name).resolve() for name in (product.image, product.elf) if name}
+    listing = _git(checkout, "status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching")
+    for entry in listing.split("\0"):
+        state, source, copy = entry[:2], Path(top, entry[3:]), base_top / entry[3:]
+        wanted = state == "!!" or (state == "??" and source.suffix in _HEADERS)
+        if not wanted or os.path.lexists(copy) or copy.resolve() in outputs or not source.is_file():
+            continue
+        if source.stat().st_size <= _MOST_CARRIED_BYTES and b"\0" not in (content := source.read_bytes()):
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(content)
+            copy.chmod(source.stat().st_mode)
+            os.utime(copy, (_LONG_AGO_S, _LONG_AGO_S))
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    argv = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
+    done = subprocess.run(argv, capture_output=True, check=False)
+    if done.returncode:
+        raise RigFault(f"git cannot list the untracked files of {folder}: {os.fsdecode(done.stderr).strip()}")
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def _run(command: str, folder: Path, where: str, redact: Callable[[bytes], str]) -> None:
+    if not folder.is_dir():
+        raise BadInput(f"{where} has no folder {folder.name} to build in; compare with a later revision")
+    done = commands.run(command, BUILD_LIMIT_S, folder, os.environ)  # a sketch needs the Wi-Fi credentials
+    said = redact(done.last_lines(40).encode())
+    if done.status is None:
+        raise RigFault(f"the build command did not finish within {BUILD_LIMIT_S} s in {where}:\n{said}")
+    if done.status in _NOT_FOUND:
+        raise BadInput(f"the build command cannot be run in {where}; install it, or correct `build`:\n{said}")
+    if done.status:
+        raise FirmwareFailure(f"the build command failed with status {done.status} in {where}:\n{said}")
+
+
+def _read(product: Product, folder: Path, where: str) -> Sketch:
+    image = folder / product.image
+    if not image.exists():
+        if product.build:
+            raise BadInput(
+                f"the build command succeeded, but left no image {product.image} in {where}; "
+                "set `image` to the file that it writes"
+            )
+        raise BadInput(f"there is no image {product.image} in {where}; correct `image`, or give `build`")
+    if product.elf and not (folder / product.elf).is_file():
+        raise BadInput(f"there is no ELF file {product.elf} in {where}; correct `elf`, or leave it out")
+    return Sketch(read_image(image), (folder / product.elf).read_bytes() if product.elf else None)
