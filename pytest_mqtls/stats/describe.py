@@ -11,7 +11,7 @@ from pytest_mqtls.errors import BadInput, MissingPart
 from pytest_mqtls.stats.estimate import Estimate, estimate
 from pytest_mqtls.stats.formula import Term
 from pytest_mqtls.stats.intervals import order_statistic
-from pytest_mqtls.stats.metrics import catalogue
+from pytest_mqtls.stats.metrics import available
 from pytest_mqtls.trials import Trial
 
 _QUANTILES = {"connect_time_median": 0.5, "connect_time_p90": 0.9}
@@ -19,7 +19,7 @@ _QUANTILES = {"connect_time_median": 0.5, "connect_time_p90": 0.9}
 
 def describe(trials: Sequence[Trial]) -> dict[str, Estimate]:
     figures = {}
-    for name, metric in catalogue(trials[0].workload["kind"]).items():
+    for name, metric in available(trials).items():
         with suppress(BadInput, MissingPart):  # the trials lack a value or a meter
             found = estimate(Term(name, metric, 0), {0: trials})
             if not math.isnan(found.value):
