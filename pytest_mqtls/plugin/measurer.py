@@ -120,6 +120,7 @@ class Measurer:
             "rig": station.parts.spec.name,
             "parts": station.parts.identity(),
             "rig_seconds": station.loop.spent_s - self._spent_s,
+            "out_of_time": station.loop.refusals > 0,
             "tonight": {key: {**entry, "test": item.nodeid} for key, entry in station.gate.tonight.items()},
             "timings": benchmark.timings(station.loop.samples) if benchmark.wanted(self._config) else [],
         }

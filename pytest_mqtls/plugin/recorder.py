@@ -168,14 +168,14 @@ class Recorder:
                 mine = [result for result in self._results if result.get("rig") == spec.name]
                 tonight = {key: entry for result in mine for key, entry in result["tonight"].items()}
                 record_night(self.run, spec, self._options, tonight)
-            out_of_time = any("the budget of" in result["message"] for result in self._results)
+            out_of_time = any(result.get("out_of_time") for result in self._results)
             finished = not (interrupted or statuses["rig fault"] or out_of_time)
             self.run.summary |= {"exit_code": int(session.exitstatus), "closing": list(self._closing)}
             self.run.close(finished=finished)
             write_reports(self.run.folder, self._options.history)
             self.progress.save()
             self._closing.append(f"the run is in {self.run.folder}")
-            if not finished and self.run.summary["trials"]:
+            if not finished and self.run.summary["trials"] and not self._options.history:
                 self._closing.append(f"to resume it, add --mqtls-out={shlex.quote(str(self.run.folder))}")
 
     def _exit_code(self, session: pytest.Session, statuses: Counter[str]) -> int:

@@ -16,11 +16,13 @@ from pytest_mqtls.rig.nightly import Past, Reference
 from pytest_mqtls.rig.roles import Build
 from pytest_mqtls.stats.estimate import Estimate, estimate
 from pytest_mqtls.stats.formula import Formula, Operation, Term, has_difference, phrase, substitute, terms
-from pytest_mqtls.stats.gate import NIGHT_ALPHA, PULL_REQUEST_ALPHA, Regression, screen
+from pytest_mqtls.stats.gate import PULL_REQUEST_ALPHA, Regression, confirmation_alpha, screen
 from pytest_mqtls.stats.verdicts import Finding
 from pytest_mqtls.store.acceptances import Acceptance, read_acceptances
 from pytest_mqtls.store.history import Entry, kept_build, read_nights
 from pytest_mqtls.store.runs import git
+
+_PUT_OFF = "put off: tonight's budget is spent, so it goes first tomorrow"
 
 
 @dataclass
@@ -115,9 +117,12 @@ class Gate:
         rule = _rule(formula, "its history", detect, 0.0)
         finding = None if accepting else screen(rule, (found.value, u), reference.values)
         if finding is None:
-            alpha = min(PULL_REQUEST_ALPHA, NIGHT_ALPHA / max(1, self._past.metrics))
+            alpha = confirmation_alpha(self._past.metrics)
             base = self._accepted_build(reference, history, formula)
+            refusals = self.loop.refusals
             finding = self._compare(formula, detect, base, self._allowed(formula, fresh), alpha)
+            if self.loop.refusals > refusals:
+                raise NotCompared(_PUT_OFF)
         else:
             finding = replace(
                 finding, estimate=replace(finding.estimate, trials=found.trials, modelled=found.modelled)
@@ -144,7 +149,7 @@ class Gate:
         try:
             return estimate(formula, self.loop.sample(counts, "night", exact=True))
         except OutOfTime:
-            raise NotCompared("put off: tonight's budget is spent, so it goes first tomorrow") from None
+            raise NotCompared(_PUT_OFF) from None
 
     def _segment(self) -> str:
         parts = {role: found for role, found in self.identity().items() if role != "hosts"}

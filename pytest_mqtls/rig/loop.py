@@ -56,6 +56,8 @@ class Loop:
     progress: Callable[[str], None] = lambda text: None
     spent_s: float = field(default=0.0, init=False)
     """Rig time of what this process has measured."""
+    refusals: int = field(default=0, init=False)
+    """How often the budget has stopped it."""
     last_sample: dict[Arm, list[Trial]] = field(default_factory=dict, init=False)
     samples: list[dict[Arm, list[Trial]]] = field(default_factory=list, init=False)
     """Each sample that was read, for whoever reports on the current test to empty."""
@@ -148,6 +150,7 @@ class Loop:
 
     def _measure(self, arm: Arm, plan: Plan, stream: str, block: int, offset: int, count: int) -> list[Trial]:
         if self.spent_s + count * plan.trial_s > self.budget_s:
+            self.refusals += 1
             raise OutOfTime
         self.progress(f"{arm}, trial {block * plan.block + offset + 1}")
         started_s = time.monotonic()

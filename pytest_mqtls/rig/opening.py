@@ -3,6 +3,7 @@
 import hashlib
 import math
 import os
+import secrets
 import signal
 import tempfile
 import threading
@@ -71,7 +72,9 @@ def start_run(specs: Sequence[RigSpec], out: Path | None, options: Options) -> R
         for spec in specs
         for role, one in spec.choices.items()
     ]
-    setup = hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
+    # A night never resumes another: the history needs each one's own trials.
+    night = secrets.token_hex() if options.history else ""
+    setup = hashlib.sha256(f"{settings}{night}".encode()).hexdigest()[:16]
     commit = git(options.project, "rev-parse", "HEAD")
     return Run(out, rig=", ".join(spec.name for spec in specs), setup=setup, seed=options.seed, commit=commit)
 

@@ -20,6 +20,11 @@ NIGHTS = 20
 MIN_NIGHTS = 10
 
 
+def confirmation_alpha(metrics: int) -> float:
+    """Any of the history's metrics may come to be confirmed, in any order and on any worker."""
+    return min(PULL_REQUEST_ALPHA, NIGHT_ALPHA / max(1, metrics))
+
+
 @dataclass
 class Regression:
     """`formula` is the candidate's figure over the base's."""

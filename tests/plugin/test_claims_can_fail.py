@@ -95,7 +95,11 @@ def test_too_few_trials_are_inconclusive(project):
 
 @pytest.mark.parametrize("missing", ["gcc", "mosquitto"])
 def test_a_missing_program_is_named_with_its_package(project, missing, tmp_path):
-    hide = f"import shutil\nreal = shutil.which\nshutil.which = lambda n, **k: None if n == {missing!r} else real(n, **k)"
+    hide = f"""
+    import shutil
+    real = shutil.which
+    shutil.which = lambda name, **more: None if name == {missing!r} else real(name, **more)
+    """
     result = project.write("conftest.py", hide).pytest(*P11, MQTLS_HOME=str(tmp_path / "home"))
     assert_none_passed(result, 3, f"sudo apt-get install {missing}")
     assert result.output.count("is not installed") == 1

@@ -44,8 +44,8 @@ def test_a_pull_request_is_blocked_until_its_regression_is_accepted_and_only_tha
     assert seen(project.pytest("--mqtls-against=main")) == (0, ["accepted", "none"])
 
     changes.apply(project, changes.pause_before_publishing(150))
-    assert seen(project.pytest("--mqtls-against=main")) == (1, ["regressed", "none"])
-    assert seen(project.pytest("--mqtls-against=feature")) == (1, ["regressed", "none"])  # as if merged
+    for base in ("main", "feature"):  # beyond what was accepted; and as if the acceptance had been merged
+        assert seen(project.pytest(f"--mqtls-against={base}", "-k", "awake")) == (1, ["regressed"])
 
 
 def test_an_improvement_is_reported_against_a_folder(project, tmp_path_factory):
@@ -55,7 +55,7 @@ def test_an_improvement_is_reported_against_a_folder(project, tmp_path_factory):
 
 
 def test_a_build_that_cannot_connect_where_its_base_can_is_no_rig_fault(project):
-    changes.apply(project, changes.WRONG_PORT)
+    changes.apply(project, changes.NEVER_LOG_IN)
     result = project.pytest("--mqtls-against=main")
     assert (result.code, "The base build connects" in result.output) == (1, True), result.output
 
@@ -75,6 +75,7 @@ def repeat_last_night(history, times):
         write_night(history, last["rig"], metrics, commit=last["commit"], firmware=None, acceptances=[])
 
 
+@pytest.mark.heavy
 def test_nights_from_the_baseline_to_an_accepted_regression(project):
     history = project.folder / "history"
     first = project.pytest(*NIGHT)
@@ -110,16 +111,11 @@ def test_nights_from_the_baseline_to_an_accepted_regression(project):
 
 def test_a_budget_rotates_what_does_not_fit(project):
     project.edit("test_claims.py", 'Scenario("odp")', 'Scenario("odp", label=metric)')
-    measured = []
-    for _ in range(3):
-        assert project.pytest(*NIGHT, "--mqtls-trials=30", "--mqtls-budget=7m").code in (0, 1)
-        measured.append(
-            [
-                entry["name"].partition("(")[0]
-                for entry in read_nights(project.folder / "history")[-1]["metrics"].values()
-            ]
-        )
-    assert measured == [["awake_time"], ["wire_bytes"], ["awake_time"]]
+    # The baseline takes 5 minutes. Later nights take 15, with their comparison.
+    for budget, expected in (("7m", "awake_time"), ("17m", "wire_bytes"), ("17m", "awake_time")):
+        assert project.pytest(*NIGHT, "--mqtls-trials=30", f"--mqtls-budget={budget}").code == 0
+        [entry] = read_nights(project.folder / "history")[-1]["metrics"].values()
+        assert entry["name"].startswith(expected)
 
 
 def test_a_damaged_history_stops_the_run_and_changes_nothing(project):

@@ -21,7 +21,7 @@ def ratio(name, a, b):
 
 
 def draw(rng, count, *, loss=0.0, exchanges=2, extra_s=0.0, meter=METER):
-    """A log-normal join, then exchanges that each retry on a doubling timer, then one unacknowledged message."""
+    """A log-normal join, exchanges that retry on a doubling timer, and one unacknowledged message."""
     join_s = 2.0 * np.exp(0.15 * rng.standard_normal(count))
     failures = rng.geometric((1 - loss) ** 2, (count, exchanges)) - 1
     connect_s = extra_s + (0.02 + 2.0**failures - 1).sum(axis=1)
@@ -62,8 +62,8 @@ class Population:
         return [self.trials[index] for index in self._rng.integers(len(self.trials), size=count)]
 
 
-def until_decided(rule, arms, look=60, looks=12):
-    for number in range(1, looks + 1):
+def until_decided(rule, arms, look=60, looks=12, first=1):
+    for number in range(first, looks + 1):
         finding = rule.judge({arm: trials[: number * look] for arm, trials in arms.items()}, number, looks)
         if finding.outcome != "inconclusive":
             break

@@ -11,7 +11,7 @@ def pause_before_publishing(ms):
 
 SKIP_THE_PUBLISH = ("workload.c", _PUBLISH, "")
 CRASH = ("workload.c", _PUBLISH, "*(volatile int *)0 = 1;")
-WRONG_PORT = ("workload.c", "(uint16_t)job.port", "(uint16_t)(job.port + 1)")
+NEVER_LOG_IN = ("workload.c", "if (!publisher_login(deadline))", "if (deadline.span_us)")
 
 # Each with the metric that must be named.
 HARMFUL = {
@@ -21,7 +21,8 @@ HARMFUL = {
         (
             "workload.c",
             'cycle.stage = "tcp";',
-            'cycle.stage = "tcp";\nif (net_open(job.address, (uint16_t)job.port, deadline)) publisher_close(deadline);',
+            'cycle.stage = "tcp";\n'
+            "if (net_open(job.address, (uint16_t)job.port, deadline)) publisher_close(deadline);",
         ),
         "connect_time",
     ),

@@ -12,7 +12,10 @@ from textwrap import dedent
 
 from pytest_mqtls.resources import bundled
 
-IMPORTS = "from dataclasses import replace\nimport pytest\nfrom pytest_mqtls import *\n"
+IMPORTS = """from dataclasses import replace
+import pytest
+from pytest_mqtls import Conditions, RigFault, Scenario
+"""
 
 
 @dataclass

@@ -1,0 +1,82 @@
+"""Wall time of the main job, of all the claims of Prantl 2021, and of two workers against one; and start-up.
+
+python benchmarks/main_job.py [main] [seeds] [claims] [xdist] [startup]
+
+Run it on an idle host. Exits 1 if a goal is missed.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+MAIN_JOB = ("hil_tests", "-m", "tls", "--loss", "0.15")
+PRANTL = tuple(f"hil_tests/test_{topic}.py" for topic in ("connect_time", "stable_link", "lossy_link"))
+DEVICE_SUITE = ("hil_tests", "-m", "not gateway and not ciphers")
+
+
+def timed(*arguments, cwd=ROOT, env=None):
+    started_s = time.monotonic()
+    done = subprocess.run([sys.executable, "-m", "pytest", *arguments], cwd=cwd, env=env, capture_output=True)
+    return time.monotonic() - started_s, done.returncode
+
+
+def job(name, *arguments):
+    with tempfile.TemporaryDirectory() as out:
+        wall_s, code = timed(*arguments, f"--mqtls-out={out}")
+        summary = json.loads(Path(out, "summary.json").read_text())
+    outcomes = dict(Counter(verdict["outcome"] for verdict in summary["verdicts"]))
+    print(
+        f"{name}: {wall_s:.1f} s for {summary['rig_seconds'] / 3600:.0f} h of rig time, exit {code}, {outcomes}"
+    )
+    return wall_s, code, summary["verdicts"]
+
+
+def main():
+    wall_s, code, verdicts = job("main job", *MAIN_JOB)
+    return wall_s < 45 and code == 0 and len(verdicts) >= 10
+
+
+def seeds():
+    codes = [job(f"main job, seed {seed}", *MAIN_JOB, f"--mqtls-seed={seed}")[1] for seed in range(1, 6)]
+    return not any(codes)
+
+
+def claims():
+    wall_s, code, verdicts = job("Prantl 2021", *PRANTL)
+    return wall_s < 300 and code == 0 and len({verdict["claim"] for verdict in verdicts}) == 22
+
+
+def xdist():
+    one_s, _, alone = job("device suite, one process", *DEVICE_SUITE)
+    two_s, _, shared = job("device suite, -n 2", *DEVICE_SUITE, "-n", "2")
+    same = [(one["test"], one["outcome"]) for one in alone] == [
+        (one["test"], one["outcome"]) for one in shared
+    ]
+    print(f"-n 2 is {one_s / two_s:.2f} times as fast, with {'the same' if same else 'other'} verdicts")
+    return same and one_s / two_s >= 1.5
+
+
+def startup():
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "test_nothing.py").write_text("def test_it(): pass")
+        pairs = [
+            (timed(cwd=folder, env=env)[0], timed("-p", "no:mqtls", cwd=folder, env=env)[0])
+            for _ in range(40)
+        ]
+    slower = statistics.median(ours / without for ours, without in pairs) - 1
+    print(f"start-up with the plugin unused: {slower:+.1%} on {statistics.median(s for _, s in pairs):.2f} s")
+    return slower < 0.05
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (main, seeds, claims, xdist, startup)}
+    missed = [name for name in sys.argv[1:] or parts if not parts[name]()]
+    sys.exit(f"missed: {', '.join(missed)}" if missed else 0)
