@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pytest_mqtls.report.panels import BLUE, COLOURS, GREY, RED, Picture
+from pytest_mqtls.report.scale import prefix
 from pytest_mqtls.report.wording import Record
 
 if TYPE_CHECKING:
@@ -85,7 +86,7 @@ class _Drawing:
         figure.text(0.97, self._down(0.36), mark, color=GREY, style="italic", ha="right")
         figure.text(0.565, 0.06 / self._height_in, titles.x, color=GREY, ha="center")
         middle = (_BOTTOM_IN + _PLOT_IN / 2) / self._height_in
-        factor, unit = _prefixed(max(map(abs, self.axes.get_ylim())), titles.unit)
+        factor, unit = prefix(max(map(abs, self.axes.get_ylim())), titles.unit)
         self.axes.yaxis.set_major_formatter(lambda value, _: _tick(value * factor))
         label = _short(f"{titles.y} ({unit})" if unit else titles.y, 32)
         figure.text(0.01, middle, label, color=GREY, rotation=90, va="center")
@@ -183,15 +184,8 @@ def _short(text: str, characters: int) -> str:
     return "".join(textwrap.wrap(printable, characters, max_lines=1, placeholder=" …"))
 
 
-def _prefixed(largest: float, unit: str) -> tuple[float, str]:
-    """Keeps the ticks short."""
-    if unit not in ("s", "J", "W") or largest >= 0.5:
-        return 1.0, unit
-    return (1e3, f"m{unit}") if largest >= 5e-4 else (1e6, f"µ{unit}")
-
-
 def _tick(value: float) -> str:
-    for size, prefix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+    for size, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if abs(value) >= 10 * size:
-            return f"{value / size:.3g}{prefix}"
+            return f"{value / size:.3g}{letter}"
     return f"{value:.4g}"

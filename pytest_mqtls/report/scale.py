@@ -1,8 +1,10 @@
-"""Where figures lie along a row of the page."""
+"""Where figures lie along a row of the page, and in which unit they are shown."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+
+from pytest_mqtls.report.wording import Record
 
 _WIDEST_LINEAR = 4
 
@@ -35,6 +37,19 @@ def around(figures: Iterable[float | None], *, ratios: bool = False) -> Scale:
 
 def from_zero(figures: Iterable[float | None]) -> Scale:
     return Scale(0.0, 1.02 * max([0.0, *_finite(figures)]) or 1.0)
+
+
+def prefix(size: float, unit: str) -> tuple[float, str]:
+    """The factor and the unit in which a figure of this size is short."""
+    if unit not in ("s", "J", "W") or not 0 < size < 0.5:
+        return 1.0, unit
+    return (1e3, f"m{unit}") if size >= 5e-4 else (1e6, f"µ{unit}")
+
+
+def prefixed(figure: Record) -> Record:
+    factor, unit = prefix(abs(figure["value"] or 0), figure["unit"])
+    scaled = {key: figure[key] * factor for key in ("value", "low", "high") if figure[key] is not None}
+    return {**figure, **scaled, "unit": unit}
 
 
 def _finite(figures: Iterable[float | None]) -> list[float]:

@@ -8,8 +8,8 @@ from pytest_mqtls.errors import BadInput
 from pytest_mqtls.stats.cell import Cell, Errors, Real
 from pytest_mqtls.stats.estimate import Estimate, estimate
 from pytest_mqtls.stats.formula import Operation, Term
+from pytest_mqtls.stats.metrics import catalogue
 from pytest_mqtls.stats.metrics.base import Metric
-from pytest_mqtls.stats.metrics.device import METRICS
 from pytest_mqtls.trials import Trial
 
 _DAY_S = 86_400
@@ -30,7 +30,9 @@ class Use:
 def life(trials: Sequence[Trial], use: Use) -> dict[str, Estimate]:
     """`battery_life`, and the mean `power` that it follows from."""
     power = estimate(_power(use, 0), {0: trials})
-    others = [warning for warning in power.warnings if not warning.startswith("not resolved")]
+    # The caveats name the unresolved power, and a supplied period replaces the one that a run projects to.
+    replaced = ("not resolved", "projected to a period") if use.period_s else ("not resolved",)
+    others = [warning for warning in power.warnings if not any(words in warning for words in replaced)]
     power = replace(power, warnings=tuple(others))
     if power.value <= 0:
         raise BadInput(
@@ -73,17 +75,21 @@ def _days(use: Use, arm: int) -> Operation:
 
 def _power(use: Use, arm: int) -> Term:
     def compute(cell: Cell) -> Real:
-        sleep_w = _supplied_sleep_w(cell.trials, use)
-        if use.period_s is None and sleep_w is None:
-            return METRICS["power"].compute(cell)
-        period_s = cell.seconds() if use.period_s is None else use.period_s
-        awake_s = cell.seconds("awake_s")
-        if use.period_s is not None and use.period_s < awake_s.x:
-            raise BadInput(f"it is awake for {awake_s.x:.3g} s, which a period of {period_s:g} s cannot hold")
+        metrics, sleep_w = catalogue(cell.workload["kind"]), _supplied_sleep_w(cell.trials, use)
+        chosen_s = use.period_s
+        if chosen_s is None and cell.workload.get("wake") == "reset":  # the rig cut each sleep short
+            chosen_s = cell.workload.get("period_s")
+            if chosen_s is None:
+                raise BadInput("the rig woke it, so the run does not know its period; supply that")
+        if chosen_s is None and sleep_w is None:
+            return metrics["power"].compute(cell)
+        period_s, awake_s = chosen_s or cell.seconds(), cell.seconds("awake_s")
+        if chosen_s is not None and chosen_s < awake_s.x:
+            raise BadInput(f"it is awake for {awake_s.x:.3g} s, which a period of {chosen_s:g} s cannot hold")
         if sleep_w is None and not cell.column("sleep_s").any():
             raise BadInput("it was never metered asleep; supply the sleep current")
-        asleep_w = METRICS["sleep_power"].compute(cell) if sleep_w is None else sleep_w
-        return (METRICS["energy_per_wake"].compute(cell) + asleep_w * (period_s - awake_s)) / period_s
+        asleep_w = metrics["sleep_power"].compute(cell) if sleep_w is None else sleep_w
+        return (metrics["energy_per_wake"].compute(cell) + asleep_w * (period_s - awake_s)) / period_s
 
     return Term("power", Metric("W", compute, metered=True), arm)
 

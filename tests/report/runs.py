@@ -6,7 +6,7 @@ from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
-from pytest_mqtls import HttpLoad, Scenario
+from pytest_mqtls import HttpLoad, Product, Scenario
 from pytest_mqtls.stats.estimate import Estimate
 from pytest_mqtls.stats.verdicts import Finding
 from pytest_mqtls.store.runs import Run
@@ -35,6 +35,14 @@ def cycles(scenario, count=30, awake_s=3.0, scatter_s=0.1, seed=0, meter=METER, 
         modelled = tuple(values) if meter and meter.modelled else ()
         trials.append(Trial(scenario.record(), values, "f1", meters, modelled, {}, str(scenario), "bench"))
     return trials
+
+
+def wakes(**settings):
+    """Of a user's firmware, which the rig wakes after a second of sleep."""
+    product = Product(image="sensor.bin", topic="home/+", **settings)
+    trials = cycles(Scenario("odp", period_s=4), scatter_s=0)
+    more = {"delivered_bytes": 40.0, "timeout_s": 30.0, "reported_free_heap_bytes": 41_000.0}
+    return [replace(t, workload=product.record(), name=str(product), values=t.values | more) for t in trials]
 
 
 def captures(tls, **times_ms):

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from pytest_mqtls import Scenario
 from pytest_mqtls.cli import main
 from pytest_mqtls.stats.battery import Use, cost, life
-from tests.report.runs import AWAKE_W, METER, SLEEP_W, cycles, store
+from tests.report.runs import AWAKE_W, METER, SLEEP_W, cycles, store, wakes
 
 PLAIN, TLS = Scenario("odp"), Scenario("odp", tls="ecdhe-rsa")
 ENERGY_J = 2000 * 3.6 * 3.3
@@ -98,6 +98,17 @@ def test_a_device_that_stays_connected_does_not_take_the_sleep_current():
     assert any("stays connected" in warning for warning in found.warnings)
 
 
+@pytest.mark.parametrize(
+    ("options", "truth"),
+    [("", (600,)), ("--period 1h", (3600,)), ("--sleep-current 1mA", (600, 0.0033))],
+)
+def test_a_product_that_the_rig_woke_lives_by_its_real_period(tmp_path, options, truth):
+    result = battery(store(tmp_path, wakes(period_s=600)), f"{options} --json")
+    assert json.loads(result.stdout)["metrics"]["battery_life"]["value"] == pytest.approx(
+        true_days(3, *truth)
+    )
+
+
 def test_one_workload_is_the_top_level_and_a_model_is_marked(tmp_path):
     store(tmp_path, cycles(PLAIN, meter=replace(METER, modelled=True)))
     found = json.loads(battery(tmp_path, "--json").stdout)["metrics"]["battery_life"]
@@ -117,6 +128,7 @@ def test_a_workload_that_has_no_life_is_named_and_the_others_are_kept(twins):
     [
         ([], "", "no device that publishes in cycles"),
         (cycles(PLAIN, meter=None), "", "no power meter"),
+        (wakes(), "", "does not know its period"),
         (cycles(PLAIN), "--period 2", "a period of 2 s cannot hold"),
         (cycles(PLAIN, awake_s=10, scatter_s=0), "--period 1h", "supply the sleep current"),
         (cycles(PLAIN, offset_w=-0.0005), "--period 1d", "not above zero"),

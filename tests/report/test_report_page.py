@@ -12,7 +12,7 @@ from pytest_mqtls import Scenario
 from pytest_mqtls.cli import main
 from pytest_mqtls.report import budget, write_reports
 from pytest_mqtls.store.history import write_night
-from tests.report.runs import METER, Page, captures, cycles, grid, store, verdict
+from tests.report.runs import METER, Page, captures, cycles, grid, store, verdict, wakes
 
 
 def reported(folder, *arguments, history=None, **options):
@@ -117,6 +117,13 @@ def test_two_builds_of_a_workload_are_kept_apart(tmp_path):
     first, second = page.text.partition("All figures Each")[2].split("build=")[1:3]
     assert (first[:2], "0.6 J" in first) == ("f1", True)
     assert (second[:2], "0.8 J" in second) == ("f2", True)
+
+
+def test_a_product_shows_what_its_sketch_reported(tmp_path):
+    page = reported(tmp_path, [trial for loss in (0, 0.1) for trial in wakes(period_s=600, loss=loss)])
+    assert [title for title, _ in page.pictures] == ["Throughput against loss", "Efficiency against loss"]
+    assert "Free heap bytes" in page.text
+    assert "41,000 B" in page.text
 
 
 def test_handshake_steps_are_the_gaps_between_frames(tmp_path):

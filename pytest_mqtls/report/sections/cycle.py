@@ -23,7 +23,7 @@ def section(everything: Sequence[Measured], folder: Path) -> Section:
         if one.trials[0].name in traces:
             kind = one.workload.get("pattern", one.name)
             chosen.setdefault((kind, one.transport), traces[one.trials[0].name])
-    words = "One cycle of a workload: the first that connected. It is an example, and decides nothing."
+    words = "One cycle of a workload: the first that got through. It is an example, and decides nothing."
     return Section("cycle", "One cycle", words, [_picture(one) for one in list(chosen.values())[:_MOST]])
 
 

@@ -6,13 +6,17 @@ from pytest_mqtls.report import budget, wording
 from pytest_mqtls.report.measured import Measured, of_kind
 from pytest_mqtls.report.panels import Section, Stack, Stacks, Table, heading
 from pytest_mqtls.report.wording import Record
+from pytest_mqtls.stats.metrics import catalogue
 from pytest_mqtls.stats.published import as_published
 
 _DEVICE = ("connect_time", "delivered", "throughput", "power", "energy_per_wake", "efficiency", "wire_bytes")
 _HTTP = ("request_rate", "server_energy_per_request", "client_energy_per_request", "server_power")
 _MAIN = {
     "scenario": ("Scenario", _DEVICE),
-    "product": ("Product", _DEVICE),
+    "product": (
+        "Product",
+        ("awake_time", "delivered", "energy_per_wake", "sleep_power", "power", "efficiency"),
+    ),
     "http": ("HttpLoad", (*_HTTP, "handshake_time", "wire_bytes", "frames")),
     "mqtt": (
         "MqttLoad",
@@ -55,6 +59,8 @@ def tables(everything: Sequence[Measured]) -> Section:
     for kind, (title, wanted) in _MAIN.items():
         members = sorted(of_kind(everything, kind), key=_natural_order)
         metrics = [metric for metric in wanted if any(metric in one.figures for one in members)]
+        # What a user's sketch reports is in no catalogue.
+        metrics += dict.fromkeys(name for one in members for name in one.figures if _is_reported(name, one))
         rows = [
             [one.name, f"{len(one.trials):,}", *(one.figures.get(metric, "") for metric in metrics)]
             for one in members
@@ -70,6 +76,10 @@ def tables(everything: Sequence[Measured]) -> Section:
         panels.append(Table(title, ["Workload", *map(heading, _PUBLISHED)], published, folded=True))
     words = "Each value over its 95% band. mqtls analyze gives every metric, and trials.csv every trial."
     return Section("figures", "All figures", words, panels, list(warnings))
+
+
+def _is_reported(name: str, one: Measured) -> bool:
+    return one.workload["kind"] == "product" and name not in catalogue("product")
 
 
 def _natural_order(one: Measured) -> list[tuple[float, str]]:

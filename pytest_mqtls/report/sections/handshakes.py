@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from pytest_mqtls.report import wording
+from pytest_mqtls.report import scale, wording
 from pytest_mqtls.report.measured import Measured, families, in_common, of_kind
 from pytest_mqtls.report.panels import (
     COLOURS,
@@ -88,5 +88,5 @@ def _timeline(one: Measured) -> Stack:
             step_s = max(0.0, one.figures[metric]["value"] - reached_s)
             parts.append(Part(name, step_s, f"{step_s * 1000:.3f} ms", colour))
             reached_s += step_s
-    whole = one.figures["transaction_time"]
+    whole = scale.prefixed(one.figures["transaction_time"])
     return Stack(one.transport, f"{wording.value(whole)}, band {wording.band(whole)}", parts)
