@@ -12,6 +12,7 @@ from pytest_mqtls.report import wording
 from pytest_mqtls.report.terminal import aligned
 from pytest_mqtls.rig import checkup
 from pytest_mqtls.rig.opening import Options, Station, measuring
+from pytest_mqtls.workloads.product import Product
 from pytest_mqtls.workloads.scenario import Scenario
 
 
@@ -21,24 +22,42 @@ from pytest_mqtls.workloads.scenario import Scenario
     "--noise", is_flag=True, help="Also compare a workload with itself, to find what the rig can detect."
 )
 @click.option("--trials", type=click.IntRange(6, units.MAX_TRIALS), default=60, help="Per arm, for --noise.")
-@click.option("--period", default=10.0, help="Seconds per cycle.")
+@click.option("--period", default=10.0, help="Seconds per cycle of the bundled firmware.")
+@click.option(
+    "--image",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Try this image of your own firmware, in place of the bundled one.",
+)
+@click.option("--topic", default="#", help="What --image must publish to.")
 @seed_option
 @out_option
 @json_option
 def command(
-    rig: Path | None, noise: bool, trials: int, period: float, seed: int, out: Path | None, as_json: bool
+    rig: Path | None,
+    noise: bool,
+    trials: int,
+    period: float,
+    image: Path | None,
+    topic: str,
+    seed: int,
+    out: Path | None,
+    as_json: bool,
 ) -> None:
-    """Check each part of the rig, and say how to mend it. This flashes the bundled firmware."""
+    """Check each part of the rig, and say how to mend it. This flashes the bundled firmware, or --image."""
+    if topic != "#" and not image:
+        raise click.UsageError("--topic needs --image")
+    own = Product(image=image.name, topic=topic) if image else None
+    options = Options(seed=seed, project=image.absolute().parent if image else Path())
     scenario = Scenario("odp", tls="ecdhe-rsa", qos=1, period_s=period)
     checks, figures = [], {}
-    with measuring(rig, out, Options(seed=seed), announce=note) as (station, run):
-        for check in checkup.examine(station, period):
+    with measuring(rig, out, options, announce=note) as (station, run):
+        for check in checkup.examine(station, period, own):
             checks.append(asdict(check))
             if not as_json:
                 click.echo(f"{check.status:<8}{check.part:<19}{check.detail}")
         healthy = all(check["status"] in ("ok", "absent") for check in checks)
         if noise and healthy:
-            figures = _noise(station, scenario, trials, as_json)
+            figures = _noise(station, own or scenario, trials, as_json)
     if as_json:
         print_json({"checks": checks, "metrics": figures, "run": str(run.folder)})
     elif not healthy:
@@ -46,9 +65,10 @@ def command(
     raise click.exceptions.Exit(0 if healthy else 3)
 
 
-def _noise(station: Station, scenario: Scenario, trials: int, as_json: bool) -> dict[str, Any]:
-    note(f"comparing {scenario} with itself: {units.duration(2 * trials * scenario.period_s)} of rig time")
-    found = checkup.noise(station, scenario, trials)
+def _noise(station: Station, workload: Scenario | Product, trials: int, as_json: bool) -> dict[str, Any]:
+    trial_s = station.parts.runner(workload.kind, station.build).plan(workload).trial_s
+    note(f"comparing {workload} with itself: {units.duration(2 * trials * trial_s)} of rig time")
+    found = checkup.noise(station, workload, trials)
     figures = {name: {**ratio.record(), "detectable": smallest} for name, (ratio, smallest) in found.items()}
     if not as_json:
         rows = [

@@ -15,8 +15,9 @@ from pytest_mqtls.stats.estimate import Estimate, estimate
 from pytest_mqtls.stats.formula import Operation, Term
 from pytest_mqtls.stats.gate import PULL_REQUEST_ALPHA
 from pytest_mqtls.stats.intervals import clopper_pearson
-from pytest_mqtls.stats.metrics.device import GATED, METRICS
+from pytest_mqtls.stats.metrics import device, product
 from pytest_mqtls.stats.stopping import boundary_constant
+from pytest_mqtls.workloads.product import Product
 from pytest_mqtls.workloads.scenario import Scenario
 
 _CONNECTIONS = 20
@@ -33,19 +34,28 @@ class Check:
     detail: str
 
 
-def examine(station: Station, period_s: float) -> Iterator[Check]:
+def examine(station: Station, period_s: float, own: Product | None = None) -> Iterator[Check]:
+    """With the user's own image, the bundled firmware is neither built nor flashed."""
     plain = Scenario("odp", qos=1, period_s=period_s)
     steps: list[tuple[str, tuple[str, ...], Callable[[], str]]] = [
         ("lock", (), lambda: f"taken; the rig's state is in {station.parts.site().state}"),
         ("broker", ("lock",), lambda: _facts(station, "broker", station.parts.broker)),
         ("meter", ("lock",), partial(_meter, station)),
         ("link", ("broker",), lambda: _facts(station, "link", station.parts.link)),
-        ("device", ("broker",), partial(_device, station)),
-        ("way to the broker", ("device", "meter", "link"), partial(_cycle, station, plain)),
-        ("TLS", ("way to the broker",), partial(_cycle, station, replace(plain, tls="ecdhe-rsa"))),
-        ("ambient loss", ("way to the broker",), partial(_ambient_loss, station, period_s)),
-        ("applied loss", ("way to the broker",), partial(_applied_loss, station, period_s)),
     ]
+    if own:
+        steps += [
+            ("device", ("broker",), lambda: _facts(station, "device", station.parts.device)),
+            ("your firmware", ("device", "meter", "link"), partial(_cycle, station, own)),
+        ]
+    else:
+        steps += [
+            ("device", ("broker",), partial(_device, station)),
+            ("way to the broker", ("device", "meter", "link"), partial(_cycle, station, plain)),
+            ("TLS", ("way to the broker",), partial(_cycle, station, replace(plain, tls="ecdhe-rsa"))),
+            ("ambient loss", ("way to the broker",), partial(_ambient_loss, station, period_s)),
+            ("applied loss", ("way to the broker",), partial(_applied_loss, station, period_s)),
+        ]
     if station.parts.has("hosts"):
         steps.append(("hosts", ("lock",), lambda: _facts(station, "hosts", station.parts.hosts)))
     broken: set[str] = set()
@@ -82,8 +92,8 @@ def _device(station: Station) -> str:
     return f"{_facts(station, 'device', station.parts.device)}, firmware {firmware[:12]}"
 
 
-def _cycle(station: Station, scenario: Scenario) -> str:
-    found = station.rig.measure(scenario, 2)
+def _cycle(station: Station, workload: Scenario | Product) -> str:
+    found = station.rig.measure(workload, 2)
     awake = found.trials[0].values
     if (
         "wake_energy_j" in awake
@@ -93,7 +103,8 @@ def _cycle(station: Station, scenario: Scenario) -> str:
             "the meter sees no current while the device is awake; check the shunt's polarity, "
             "and that USB does not power the board around it"
         )
-    shown = [name for name in ("join_time", "connect_time", "energy_per_wake") if name in found]
+    timed = ("awake_time",) if isinstance(workload, Product) else ("join_time", "connect_time")
+    shown = [name for name in (*timed, "energy_per_wake") if name in found]
     figures = ", ".join(f"{name} {found[name].value:.3g} {found[name].unit}" for name in shown)
     return figures + ", modelled" * any(found[name].modelled for name in shown)
 
@@ -124,22 +135,22 @@ def _applied_loss(station: Station, period_s: float) -> str:
     return f"{_TRIED_LOSS:.0%} asked for, {' and '.join(achieved)} achieved"
 
 
-def noise(station: Station, scenario: Scenario, trials: int) -> dict[str, tuple[Estimate, float]]:
+def noise(station: Station, workload: Scenario | Product, trials: int) -> dict[str, tuple[Estimate, float]]:
     """Per metric: a workload over its twin, and the regression that a gate catches 95% of the time.
 
     That is the gate's last boundary plus 1.645, in the standard uncertainties of its largest sample.
     """
-    a, b = (Arm(replace(scenario, label=label), station.build) for label in ("A", "A again"))
+    a, b = (Arm(replace(workload, label=label), station.build) for label in ("A", "A again"))
     plan = station.loop.plan(a)
     sample = station.loop.sample({a: trials, b: trials}, "noise", exact=True)
     reach = boundary_constant(plan.looks, PULL_REQUEST_ALPHA) + float(special.ndtri(0.95))
     share = trials / (plan.looks * plan.look / 2)
     found = {}
-    for name in GATED:
-        if plan.metered or not METRICS[name].metered:
-            ratio = estimate(
-                Operation("/", Term(name, METRICS[name], b), Term(name, METRICS[name], a)), sample
-            )
+    family = product if isinstance(workload, Product) else device
+    for name in family.GATED:
+        metric = family.METRICS[name]
+        if plan.metered or not metric.metered:
+            ratio = estimate(Operation("/", Term(name, metric, b), Term(name, metric, a)), sample)
             # Sampling shrinks with the root of the count, the guard on few losses with the count itself.
             scaled = (u * (share if label == "few losses" else math.sqrt(share)) for label, u in ratio.budget)
             found[name] = (ratio, math.expm1(reach * math.hypot(*scaled) / ratio.value))
