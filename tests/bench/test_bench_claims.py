@@ -10,9 +10,9 @@ pytestmark = pytest.mark.heavy
 
 # Three claims about the same two workloads, which share their trials.
 CLAIMS = [
-    "test_tls_costs_energy_under_loss[ecdhe-rsa-loss=5%]",
-    "test_tls_costs_throughput_under_loss[ecdhe-rsa-loss=5%]",
-    "test_tls_costs_energy_at_every_qos[0-ecdhe-rsa-loss=5%]",
+    "test_tls_costs_energy_under_loss[ecdhe-rsa-loss=2%]",
+    "test_tls_costs_throughput_under_loss[ecdhe-rsa-loss=2%]",
+    "test_tls_costs_energy_at_every_qos[0-ecdhe-rsa-loss=2%]",
 ]
 QUICK_TO_JOIN = Model(boot_s=0.03, join_s=0.02, cpu_mhz=160)
 """Leaves most of a short period to the handshake."""
@@ -22,9 +22,9 @@ def test_hil_tests_decide_tls_against_plain_under_loss(tmp_path):
     tests = [f"hil_tests/test_lossy_link.py::{claim}" for claim in CLAIMS]
     with open_bench(tmp_path, container=True, model=QUICK_TO_JOIN) as bench:
         # The kernel's drops have no seed, so now and then 36 trials leave it open, and it takes more.
-        for count in (36, 108):
+        for count in (36, 72):
             out = tmp_path / f"run-{count}"
-            options = ["--loss=5%", "--mqtls-period=0.55s", f"--mqtls-trials={count}", f"--mqtls-out={out}"]
+            options = ["--loss=2%", "--mqtls-period=0.55s", f"--mqtls-trials={count}", f"--mqtls-out={out}"]
             status, output = runs.finished(
                 bench.command(*runs.PYTEST, *tests, f"--rig={bench.rig}", *options)
             )

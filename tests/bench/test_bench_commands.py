@@ -11,8 +11,7 @@ pytestmark = pytest.mark.heavy
 WITHOUT_PRIVILEGE = ("unshare", "--map-user=1000", "--map-group=1000")
 
 
-def test_one_command_starts_the_bench_without_root_and_doctor_finds_it_well(tmp_path, monkeypatch):
-    monkeypatch.setenv("MQTLS_HOME", str(tmp_path))
+def test_one_command_starts_the_bench_without_root_and_doctor_finds_it_well(tmp_path):
     bench = [*WITHOUT_PRIVILEGE, sys.executable, "-m", "tests.support.bench", "--"]
     status, output = runs.finished([*bench, *runs.MQTLS, "doctor", "--period=0.5", f"--out={tmp_path}/run"])
     assert status == 0, output

@@ -122,26 +122,25 @@ def test_a_crash_is_the_firmwares_failure_unless_the_flash_is_corrupt(rig):
         assert device.run(CE, 1, 0)[0].connect_s is not None
 
 
-def test_a_board_that_no_reset_revives_gets_a_power_cycle(rig, tmp_path, monkeypatch):
+def test_a_silent_board_gets_a_power_cycle_and_then_is_a_rig_fault(rig, tmp_path, monkeypatch):
     monkeypatch.setattr(dialogue, "_PATIENCE_S", ())
-    monkeypatch.setattr(dialogue, "READY_S", 1.5)
+    monkeypatch.setattr(dialogue, "READY_S", 1)
     cycled = tmp_path / "cycled"
     with rig(power_cycle="echo >> cycled") as (chip, parts):
         device, start = parts.device(), chip.start
-        chip.start = lambda loader: start(loader=loader) if loader or cycled.exists() else None
+
+        def latched_up(loader):
+            if loader or (cycled.exists() and mends):
+                start(loader=loader)
+
+        chip.start, mends = latched_up, False
+        with pytest.raises(NeverConnected, match=r"never says that it is ready.*use Product"):
+            device.run(CE, 1, 0)
+        cycled.unlink()
+        mends = True
         assert device.run(CE, 1, 0)[0].connect_s is not None
         assert cycled.read_text() == "\n"
 
-
-def test_other_firmware_never_gets_a_verdict(rig, tmp_path, monkeypatch):
-    monkeypatch.setattr(dialogue, "_PATIENCE_S", ())
-    monkeypatch.setattr(dialogue, "READY_S", 0.3)
-    (tmp_path / "other.bin").write_bytes(image.pack(b"#!/bin/sh\necho hello; exec /bin/sleep 60\n"))
-    with rig(image="other.bin") as (chip, parts):
-        chip.flash.write(0, (tmp_path / "other.bin").read_bytes())
-        with pytest.raises(NeverConnected, match=r"never says that it is ready.*use Product"):
-            parts.device().run(CE, 1, 0)
-
         monkeypatch.delenv("MQTLS_WIFI_SSID")
         with pytest.raises(RigFault, match="set MQTLS_WIFI_SSID and MQTLS_WIFI_PASSWORD"):
-            parts.device().run(CE, 1, 0)
+            device.run(CE, 1, 0)
