@@ -61,6 +61,7 @@ class Current:
         first = readings.until_loud(since_s + rise_within_s)
         last = readings.until_quiet(readings.starts_s[first] + fall_within_s)
         starts_s, watts = [*readings.starts_s, readings.end_s], readings.watts
+        starts_s[0] = min(since_s, 2 * starts_s[1] - starts_s[2])  # the first reading began earlier
 
         def awake_s(edge: int, inner: int, outer: int) -> float:
             """How much of a reading and its outer neighbour the board spent at the power next to them."""

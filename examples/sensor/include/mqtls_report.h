@@ -1,0 +1,1 @@
+../../../firmware/sketch/mqtls_report.h

@@ -1,0 +1,52 @@
+// Wakes every five minutes, publishes a reading over TLS, and sleeps. Wire D0 (GPIO16) to RST.
+#include <ESP8266WiFi.h>
+#include <PubSubClient.h>
+#include <WiFiClientSecure.h>
+
+#include "mqtls_broker.h" // written by `mqtls certs --header`
+#include "mqtls_report.h" // optional
+
+const uint64_t PERIOD_US = 300e6;
+const uint32_t JOIN_LIMIT_MS = 10000;
+const uint16_t BROKER_LIMIT_S = 5;
+// The rig's certificates are valid from 2020. A product that must notice expiry needs the real date.
+const time_t NEW_YEAR_2025 = 1735689600;
+
+BearSSL::WiFiClientSecure tls;
+PubSubClient mqtt(tls);
+
+bool join() {
+    WiFi.mode(WIFI_STA);
+    WiFi.begin(WIFI_SSID, WIFI_PASSWORD);
+    return WiFi.waitForConnectResult(JOIN_LIMIT_MS) == WL_CONNECTED;
+}
+
+void publish(int reading) {
+    static BearSSL::X509List ca(MQTLS_CA);
+    tls.setTrustAnchors(&ca);
+    tls.setX509Time(NEW_YEAR_2025);
+    tls.setTimeout(BROKER_LIMIT_S * 1000);
+    mqtt.setServer(MQTLS_ADDRESS, MQTLS_TLS_PORT);
+    mqtt.setSocketTimeout(BROKER_LIMIT_S);
+    if (!mqtt.connect("attic", MQTLS_USERNAME, MQTLS_PASSWORD))
+        return; // the next wake tries again: retrying now would empty the battery in an outage
+    mqtls_phase("connect");
+    mqtls_number("free_heap_bytes", ESP.getFreeHeap());
+    mqtt.publish("home/attic/state", String(reading).c_str());
+    mqtt.disconnect();
+    mqtls_phase("publish");
+}
+
+void setup() {
+    Serial.begin(115200);
+    int reading = analogRead(A0);
+    if (join()) {
+        mqtls_phase("join");
+        publish(reading);
+    }
+    Serial.flush();
+    ESP.deepSleep(PERIOD_US - micros64());
+}
+
+void loop() {
+}

@@ -1,0 +1,281 @@
+"""What needs no bench."""
+
+import random
+import subprocess
+from contextlib import nullcontext
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from pytest_mqtls import Product, open_rig
+from pytest_mqtls.drivers.device import sketch
+from pytest_mqtls.drivers.device.backtrace import decoded
+from pytest_mqtls.drivers.device.serial_log import SerialLog
+from pytest_mqtls.drivers.meter.trace import Bad, Trace
+from pytest_mqtls.errors import BadInput, FirmwareFailure, NeverConnected, PassingFault, RigFault
+from pytest_mqtls.resources import bundled
+from pytest_mqtls.rig import bases
+from pytest_mqtls.rig.product_reports import reported
+from pytest_mqtls.rig.product_runner import ProductRunner
+from pytest_mqtls.rig.roles import Build, Message, Output
+from pytest_mqtls.stats import metrics
+from pytest_mqtls.stats.describe import describe
+from pytest_mqtls.stats.estimate import estimate
+from pytest_mqtls.stats.formula import Term
+from pytest_mqtls.trials import Accuracy
+from tests.product.lx106 import build_elf
+from tests.support.projects import Project
+
+SENSOR = Product(build="make PASSWORD=hunter2", image="out/sensor.bin", topic="home/+/state")
+AWAKE_W, ASLEEP_W = 0.231, 0.001
+
+
+class Stage:
+    """A board, a broker and a meter's readings on a clock that moves only when the meter is waited for."""
+
+    asleep_w, modelled, identity = 0.033, False, None
+    accuracy = Accuracy("staged", offset_limit_w=0.003)
+
+    def __init__(self, logs, awake_s=1.234, interval_s=0.1, period_s=None, **quirks):
+        self.logs, self.target = logs, self
+        self.awake_s, self.interval_s, self.period_s = awake_s, interval_s, period_s
+        self.quirks = SimpleNamespace(
+            **{"publishes": bool, "spoilt": lambda at_s: False, "blip_s": 0, **quirks}
+        )
+        self.now_s, self.wakes, self.blips, self.heard, self.held = 1.0, [], [], 0, None
+        self._read_s, self._trace = 0.0, Trace(self.accuracy, self.clock, 0)
+        self._trace.add(0.0, Bad("not yet"))
+        self._random = random.Random(0)
+
+    def trials(self, product, count):
+        return ProductRunner(self, Build()).run(product, count, 0)
+
+    def device(self):
+        return self
+
+    broker = meter = site = device
+
+    def has(self, role):
+        return role != "link"
+
+    def clock(self):
+        return self.now_s
+
+    def make(self, product, build):
+        return "image"
+
+    def load(self, image):
+        before, self.held = self.held, image
+        return before != image
+
+    def reset(self):
+        self.now_s += 0.1 + self._random.random() * self.interval_s
+        self.wakes.append(self.now_s)
+        return self.now_s
+
+    def listen(self):
+        booted = [at_s for at_s in self.wakes[self.heard :] if at_s <= self.now_s]
+        self.heard += len(booted)
+        return [Output(b"\xfe", at_s + 0.002, boot=True) for at_s in booted]
+
+    def messages(self, topic, since_s):
+        sent_s = [at_s + 0.2 for n, at_s in enumerate(self.wakes, 1) if self.quirks.publishes(n)]
+        return [Message("home/attic/state", 6, at_s) for at_s in sent_s if since_s <= at_s <= self.now_s]
+
+    def complaints(self):
+        return []
+
+    def outage(self):
+        return nullcontext()
+
+    def energy_j(self, start_s, end_s):
+        return self._until(end_s).energy_j(start_s, end_s)
+
+    def trace(self, start_s, end_s):
+        return self._until(end_s).trace(start_s, end_s)
+
+    def _until(self, end_s):
+        while self._read_s < end_s + self.interval_s:
+            from_s, self._read_s = self._read_s, self._read_s + self.interval_s
+            if self.period_s and self.wakes and self.wakes[-1] + self.period_s < self._read_s:
+                self.wakes.append(self.wakes[-1] + self.period_s)
+            spans = [(at_s, self.awake_s) for at_s in self.wakes[-1:]]
+            spans += [(at_s + self.awake_s + 1, self.quirks.blip_s) for at_s in self.wakes[-1:]]
+            on_s = sum(max(0, min(at_s + long_s, self._read_s) - max(at_s, from_s)) for at_s, long_s in spans)
+            watts = ASLEEP_W + (AWAKE_W - ASLEEP_W) * on_s / self.interval_s
+            self._trace.add(
+                self._read_s, Bad("missed", passing=True) if self.quirks.spoilt(from_s) else watts
+            )
+        self.now_s = max(self.now_s, self._read_s)
+        return self._trace
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"build": ["make"]}, "one string"),
+        ({"image": "/tmp/sensor.bin"}, "relative to the project"),
+        ({"image": ""}, "path of a file"),
+        ({"topic": "home/#/state"}, "MQTT filter"),
+        ({"topic": "home+"}, "MQTT filter"),
+        ({"wake": "timer"}, "one of 'reset'"),
+        ({"wake": "banner"}, "needs period_s"),
+        ({"loss": 15}, "15% is 0.15"),
+        ({"outage": 1}, "outage must be"),
+    ],
+)
+def test_a_wrong_field_is_refused(change, words):
+    with pytest.raises(BadInput, match=words):
+        replace(SENSOR, **change)
+
+
+def test_nothing_that_is_shown_or_stored_depends_on_the_build_command(tmp_path):
+    other = replace(SENSOR, build="make TLS=1")
+    for form in (str, repr, Product.key, Product.record):
+        assert form(SENSOR) == form(other)
+    runner = ProductRunner(Stage(tmp_path), Build())
+    runner.build(SENSOR)
+    runner.build(replace(other, label="tls"))
+    with pytest.raises(BadInput, match="give one a label"):
+        runner.build(other)
+
+
+def test_the_virtual_rig_refuses_a_product(tmp_path):
+    with open_rig(out=tmp_path, against=str(tmp_path)) as rig, pytest.raises(BadInput, match="needs a board"):
+        rig.metric("energy_per_wake", SENSOR).not_regressed(0.1)
+
+
+@pytest.mark.parametrize("interval_s", [0.01, 0.0686, 0.1, 0.25])
+@pytest.mark.parametrize("wake", ["reset", "banner", "current"])
+def test_a_wake_is_placed_far_more_finely_than_the_meter_reads(tmp_path, wake, interval_s):
+    stage = Stage(tmp_path, interval_s=interval_s, period_s=None if wake == "reset" else 3.017)
+    for trial in stage.trials(replace(SENSOR, wake=wake, period_s=3), 5):
+        assert trial.values["awake_s"] == pytest.approx(1.234, abs=0.001)
+        assert trial.values["wake_energy_j"] == pytest.approx(1.234 * AWAKE_W, rel=0.001)
+        assert trial.values["sleep_energy_j"] / trial.values["sleep_s"] == pytest.approx(ASLEEP_W, rel=0.05)
+
+
+@pytest.mark.parametrize("wake", ["reset", "banner", "current"])
+def test_a_silent_wake_is_a_cycle_and_the_first_is_not_counted(tmp_path, wake):
+    stage = Stage(tmp_path, period_s=None if wake == "reset" else 3, publishes=lambda n: n % 5)
+    trials = stage.trials(replace(SENSOR, wake=wake, period_s=3), 6)
+    assert [trial.values["delivered"] for trial in trials] == [1, 1, 1, 0, 1, 1]
+
+
+def test_a_rise_without_a_banner_is_part_of_the_sleep(tmp_path):
+    stage = Stage(tmp_path, period_s=4, blip_s=0.3)
+    found = describe(stage.trials(replace(SENSOR, wake="banner", period_s=4), 3))
+    assert found["delivered"].value == 1
+    assert found["energy_per_cycle"].value == pytest.approx(1.534 * AWAKE_W + 2.466 * ASLEEP_W, rel=0.001)
+
+
+def test_figures_per_cycle_are_projected_marked_and_as_wide_as_the_meters_offset_makes_them(tmp_path):
+    found = describe(Stage(tmp_path).trials(replace(SENSOR, period_s=300), 6))
+    cycle = found["energy_per_cycle"]
+    assert cycle.value == pytest.approx(1.234 * AWAKE_W + 298.766 * ASLEEP_W, rel=0.001)
+    assert cycle.u == pytest.approx(300 * 0.003 / 3**0.5, rel=0.01)
+    assert "projected to a period of 300 s" in cycle.warnings[0]
+    assert found["throughput"].value == pytest.approx(6 / 300)
+    assert found["energy_per_wake"].u < 0.01 * found["energy_per_wake"].value
+    assert "power" not in describe(Stage(tmp_path).trials(SENSOR, 2))
+
+
+def test_a_gap_in_the_readings_costs_one_wake_and_a_meter_full_of_gaps_is_a_fault(tmp_path):
+    trials = Stage(tmp_path, spoilt=lambda at_s: 6 < at_s < 6.2).trials(SENSOR, 5)
+    assert [trial.values["awake_s"] for trial in trials] == pytest.approx([1.234] * 5, abs=0.001)
+    assert "unmetered_wakes" in trials[0].notes
+    with pytest.raises(PassingFault, match="missed"):
+        Stage(tmp_path, spoilt=bool).trials(SENSOR, 5)
+
+
+@pytest.mark.parametrize(
+    ("stage", "change", "error", "words"),
+    [
+        ({"publishes": lambda n: False}, {}, NeverConnected, "never publishes"),
+        ({"publishes": lambda n: n == 1}, {"outage": True}, NeverConnected, "never publishes"),
+        ({"awake_s": 1e6}, {"timeout_s": 2}, NeverConnected, "never sleeps: it published, .* 231 mW"),
+        ({}, {"wake": "current", "period_s": 2}, NeverConnected, "never wakes by itself"),
+        ({"awake_s": 0}, {}, RigFault, "sees no current"),
+    ],
+)
+def test_what_does_not_work_gives_no_trials(tmp_path, stage, change, error, words):
+    with pytest.raises(error, match=words):
+        Stage(tmp_path, **stage).trials(replace(SENSOR, **change), 2)
+
+
+def test_what_the_header_prints_becomes_metrics(tmp_path):
+    (tmp_path / "a.c").write_text("""
+        #include <stdio.h>
+        static unsigned now_us;
+        #define MQTLS_PRINTF printf
+        #define MQTLS_MICROS() (now_us += 250000)
+        #include "mqtls_report.h"
+        int main(void) {
+            mqtls_phase("join"), mqtls_phase("send"), mqtls_phase("send"), printf("no newline");
+            mqtls_number("least_heap_bytes", 9), mqtls_number("least_heap_bytes", 8);
+            mqtls_number("delivered", -7), printf("mqtls/1 number cut_off 12");
+        }""")
+    flags = ["-Wall", "-Wextra", "-Werror", "-I", bundled("firmware") / "sketch"]
+    subprocess.run(["gcc", *flags, "a.c"], cwd=tmp_path, check=True)
+    printed = subprocess.check_output([tmp_path / "a.out"])
+    values, _ = reported([printed[:20], printed[20:]])
+    *trials, silent = Stage(tmp_path).trials(SENSOR, 3)
+    trials = [*(replace(trial, values=trial.values | values) for trial in trials), silent]
+    found = {name: (figure.value, figure.unit) for name, figure in describe(trials).items()}
+    assert found["join_time"] == (pytest.approx(0.25), "s")
+    assert found["send_time"] == (pytest.approx(0.5), "s")
+    assert found["least_heap_bytes"] == (pytest.approx(8), "B")
+    assert (found["delivered"], "cut_off" in found) == ((1, ""), False)
+    assert metrics.find("product", "least_heap_bytes").larger_is_better
+    assert not metrics.find("product", "join_time").larger_is_better
+    with pytest.raises(BadInput, match="did you mean 'energy_per_wake'"):
+        metrics.find("product", "energy_per_wak")
+    with pytest.raises(BadInput, match="no wake reported it; the sketch reported join_time"):
+        estimate(Term("dns_time", metrics.find("product", "dns_time"), 0), {0: trials})
+
+
+def test_a_base_gets_the_untracked_secrets_but_nothing_built_from_the_candidate(tmp_path):
+    project = Project(tmp_path / "repository")
+    project.write("app/main.c", "old\n").write(
+        "app/.gitignore", "secrets.h\nmade.h\n*.o\nout/\n*.bin\n"
+    ).commit()
+    for name in ("main.c", "new.c", "main.o", "made.h", "out/cache.txt", "sensor.bin"):
+        project.write(f"app/{name}", "new\0" if name == "main.o" else "new\n")
+    project.write("app/include/secrets.h", "secret\n").write("app/broker.h", "broker\n")
+    candidate = Build(project=project.folder / "app")
+    base = replace(bases.from_git("HEAD", candidate, tmp_path / "base").build, checkout=candidate.project)
+    build = "test made.h -nt main.c || cp main.c made.h; cat made.h include/*.h broker.h >> sensor.bin"
+    made = sketch.make(replace(SENSOR, build=build, image="sensor.bin"), base, bytes.decode)
+    assert made.image.content == b"old\nsecret\nbroker\n"
+    assert not {"new.c", "main.o", "out"} & {path.name for path in base.project.iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "words"),
+    [
+        ({"build": "echo PASSWORD=hunter2 $API_TOKEN; exit 2"}, FirmwareFailure, r"=\[secret\] \[secret\]$"),
+        ({"build": "no-such-tool"}, BadInput, "cannot be run"),
+        ({"build": "true"}, BadInput, "left no image out/sensor.bin"),
+        ({"build": None}, BadInput, "there is no image"),
+        ({"build": "echo > a", "image": "a", "elf": "a.elf"}, BadInput, "no ELF file"),
+    ],
+)
+def test_a_build_that_goes_wrong_says_how_and_keeps_its_secrets(tmp_path, monkeypatch, change, error, words):
+    monkeypatch.setenv("API_TOKEN", "0123456789")
+    product, log = replace(SENSOR, **change), SerialLog(tmp_path / "log", float)
+    log.hide(*sketch.secrets_of(product.build or ""))
+    with pytest.raises(error, match=words):
+        sketch.make(product, Build(project=tmp_path), log.in_words)
+
+
+@pytest.mark.heavy
+def test_a_dump_is_decoded_with_a_real_lx106_elf(tmp_path):
+    elf = build_elf(tmp_path).read_bytes()
+    dump = "epc1=0x40201020 epc2=0x00000000\n3fffff40:  00000000 40100abc 40201a2c\n"
+    _, inner, outer = decoded(dump, elf).splitlines()
+    assert inner == f"0x40201020: read_sensor at {tmp_path}/sketch.c:2"
+    assert outer == f"0x40201a2c: loop at {tmp_path}/sketch.c:5"
+    assert "No address of the dump" in decoded("epc1=0x40100abc", elf)
+    assert "cannot read `elf`" in decoded(dump, b"not an ELF file")
+    assert "give the Product its `elf`" in decoded(dump, None)
