@@ -100,7 +100,7 @@ def rules():
     for rule in caught:
         print(f"{rule:<28}{red[rule] / unchanged:<30.1%}{caught[rule] / planted:.1%}")
     print(
-        f"confirmations: {len(spent) / unchanged:.1f} a night, {sum(spent) / unchanged / 3600:.1f} h of rig time"
+        f"confirmations: {len(spent) / unchanged:.1f} a night, {sum(spent) / unchanged / 3600:.1f} rig hours"
     )
     return red["pytest-mqtls"] <= 0.01 * unchanged and caught["pytest-mqtls"] >= 0.9 * planted
 

@@ -33,7 +33,7 @@ def job(name, *arguments):
         summary = json.loads(Path(out, "summary.json").read_text())
     outcomes = dict(Counter(verdict["outcome"] for verdict in summary["verdicts"]))
     print(
-        f"{name}: {wall_s:.1f} s for {summary['rig_seconds'] / 3600:.0f} h of rig time, exit {code}, {outcomes}"
+        f"{name}: {wall_s:.1f} s for {summary['rig_seconds'] / 3600:.0f} rig hours, exit {code}, {outcomes}"
     )
     return wall_s, code, summary["verdicts"]
 

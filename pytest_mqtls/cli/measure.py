@@ -74,7 +74,7 @@ def command(
         if station.parts.spec.physical:
             note(f"expected rig time: {units.duration(trials * period)}; the run is in {run.folder}")
         found = station.rig.measure(scenario, trials)
-    write_reports(run.folder)
+    write_reports(run.folder, trials=run.ledger.trials)
     summary = {key: run.summary[key] for key in ("rig", "seed", "trials", "rig_seconds")}
     title = f"{scenario}: {trials} trials on the rig {summary['rig']}, in {run.folder}"
     show_figures(

@@ -39,6 +39,10 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> Generator[None]:
+    for item in filter(fixtures.uses_rig, items):  # so that -k P11 selects a claim
+        item.extra_keyword_matches.update(
+            str(name) for mark in item.iter_markers("claim") for name in mark.args
+        )
     yield
     asked_to_gate = config.getoption("mqtls_against") is not None or config.getoption("mqtls_history")
     ours = [item for item in items if fixtures.uses_rig(item)]

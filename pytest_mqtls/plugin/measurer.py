@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from pytest_mqtls.errors import BadInput
+from pytest_mqtls.errors import BadInput, RigFault
 from pytest_mqtls.plugin import benchmark
 from pytest_mqtls.plugin.outcomes import claim_of, classify
 from pytest_mqtls.plugin.recorder import Recorder, options_of, usage_errors
@@ -132,7 +132,10 @@ class Measurer:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self) -> Generator[None]:
-        self._stack.close()
+        try:
+            self._stack.close()
+        except RigFault as fault:  # the verdicts stand, and must still be written
+            self._seat.announce(f"rig fault while releasing the rig: {fault}; try `mqtls reset`")
         self._seat.leave()
         yield
 

@@ -8,7 +8,6 @@ import pytest
 
 from pytest_mqtls.units import duration
 
-_CACHE_KEY = "mqtls/rig-seconds"
 _FIRST_TICK_S, _LONGEST_TICK_S = 5, 120
 _USUAL_TRIALS = 240
 
@@ -20,7 +19,9 @@ class Progress:
         self._left = set(tests)
         self._total = len(tests)
         self._cache = getattr(config, "cache", None)
-        self._known_s: dict[str, float] = self._cache.get(_CACHE_KEY, {}) if self._cache else {}
+        sizes = "-".join(str(config.getoption(f"mqtls_{name}")) for name in ("trials", "period", "full"))
+        self._key = f"mqtls/rig-seconds-{sizes}"
+        self._known_s: dict[str, float] = self._cache.get(self._key, {}) if self._cache else {}
         self._started_s = self._said_s = time.monotonic()
         self._interval_s = float(_FIRST_TICK_S)
         self._found_s: dict[str, float] = {}
@@ -62,7 +63,7 @@ class Progress:
 
     def save(self) -> None:
         if self._cache:
-            self._cache.set(_CACHE_KEY, self._known_s | self._found_s)
+            self._cache.set(self._key, self._known_s | self._found_s)
 
     def _expected_s(self, tests: set[str]) -> float:
         trials = self._config.getoption("mqtls_trials") or _USUAL_TRIALS

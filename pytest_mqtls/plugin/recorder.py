@@ -100,8 +100,8 @@ class Recorder:
             lines.append(
                 f"mqtls: rig {spec.name} ({parts}), seed {self._options.seed}, firmware {build.firmware}"
             )
-        if any(spec.virtual for spec in self._specs):
-            lines.append("mqtls: the device is virtual: its energy and time are modelled, not measured")
+        if any(spec.virtual or spec.setting("device", "emulated") for spec in self._specs):
+            lines.append("mqtls: the device is no board: its energy and time are modelled, not measured")
         lines.append(f"mqtls: expected rig time, as a board would take it: {self.progress.forecast()}")
         if self.run.resumed:
             lines.append(
@@ -172,7 +172,7 @@ class Recorder:
             finished = not (interrupted or statuses["rig fault"] or out_of_time)
             self.run.summary |= {"exit_code": int(session.exitstatus), "closing": list(self._closing)}
             self.run.close(finished=finished)
-            write_reports(self.run.folder, self._options.history)
+            write_reports(self.run.folder, self._options.history, self.run.ledger.trials)
             self.progress.save()
             self._closing.append(f"the run is in {self.run.folder}")
             if not finished and self.run.summary["trials"] and not self._options.history:

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pytest_mqtls.report import scale, wording
 from pytest_mqtls.report.wording import Record
 
-OUTCOMES = ("regressed", "refuted", "inconclusive", "accepted", "improved", "refuted (xfail)", "holds")
-
 
 @dataclass(frozen=True)
 class Claim:
@@ -25,7 +23,7 @@ class Claim:
 
 def tally(verdicts: Iterable[Record]) -> dict[str, int]:
     counts = Counter(map(wording.outcome, verdicts))
-    return {outcome: counts[outcome] for outcome in OUTCOMES if counts[outcome]}
+    return {outcome: counts[outcome] for outcome in wording.OUTCOMES if counts[outcome]}
 
 
 def claims(verdicts: Iterable[Record]) -> list[Claim]:
@@ -37,9 +35,9 @@ def claims(verdicts: Iterable[Record]) -> list[Claim]:
     for (claim, name, unit), group in groups.items():
         figures = [verdict[key] for verdict in group for key in ("value", "low", "high", "above", "below")]
         title = name.rpartition("::")[2].removeprefix("test_").replace("_", " ") if group[0]["test"] else name
-        group.sort(key=lambda verdict: OUTCOMES.index(wording.outcome(verdict)))
+        group.sort(key=lambda verdict: wording.OUTCOMES.index(wording.outcome(verdict)))
         found.append(Claim(claim, _sentence(title), group, scale.around(figures, ratios=not unit)))
-    return sorted(found, key=lambda claim: OUTCOMES.index(claim.outcome))
+    return sorted(found, key=lambda claim: wording.OUTCOMES.index(claim.outcome))
 
 
 def _sentence(title: str) -> str:

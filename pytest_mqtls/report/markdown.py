@@ -7,8 +7,6 @@ from pytest_mqtls.report import wording
 from pytest_mqtls.report.wording import Record
 from pytest_mqtls.stats.verdicts import published_lines
 
-_WORST_FIRST = ("regressed", "refuted", "inconclusive", "accepted", "improved", "refuted (xfail)", "holds")
-
 
 def text(raw: object) -> str:
     """Users' words, which must not turn into markup, a link or a mention."""
@@ -24,11 +22,9 @@ def _table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
 
 
 def summary(run: Record) -> str:
-    verdicts = sorted(run["verdicts"], key=lambda verdict: _WORST_FIRST.index(wording.outcome(verdict)))
-    state = {0: "passed", 1: "failed", 3: "rig fault"}.get(run.get("exit_code", -1), "")
-    state = state or ("finished" if run["finished"] else "interrupted")
+    verdicts = sorted(run["verdicts"], key=lambda verdict: wording.OUTCOMES.index(wording.outcome(verdict)))
     lines = [
-        f"## pytest-mqtls on {text(run['rig'])}: {state}",
+        f"## pytest-mqtls on {text(run['rig'])}: {wording.state(run)}",
         "",
         text(wording.totals(run).capitalize()) + ".",
     ]

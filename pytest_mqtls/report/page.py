@@ -49,10 +49,9 @@ def render(
         figures.tables(everything),
     )
     sections = [section for section in possible if section.panels]
-    state = {0: "passed", 1: "failed", 3: "rig fault"}.get(summary.get("exit_code", -1))
     html = _TEMPLATES.get_template("page.html").render(
         run=summary,
-        state=state or ("finished" if summary["finished"] else "interrupted"),
+        state=wording.state(summary),
         claims=claims.claims(summary["verdicts"]),
         sections=sections,
         meters=list(dict.fromkeys(meter for one in everything for meter in one.trials[0].meters.values())),

@@ -46,7 +46,11 @@ def figure_table(figures: Mapping[str, Record], published: Mapping[str, float] |
     published = published or {}
     rows = [("metric", "value", "95% band", "largest term", "as published" if published else "")]
     for name, figure in figures.items():
-        beside = f"{published[name]:.4g} +/- {published[f'{name}_band']:.2g}" if name in published else ""
+        beside = (
+            f"{published[name]:.4g} +/- {round(published[f'{name}_band'], 9):.2g}"
+            if name in published
+            else ""
+        )
         rows.append(
             (name, wording.value(figure), wording.band(figure), next(iter(figure["budget"]), ""), beside)
         )

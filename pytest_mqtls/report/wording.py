@@ -10,6 +10,8 @@ from pytest_mqtls.units import duration
 Record: TypeAlias = Mapping[str, Any]
 """An estimate or a verdict, as `summary.json` holds it."""
 
+OUTCOMES = ("regressed", "refuted", "inconclusive", "accepted", "improved", "refuted (xfail)", "holds")
+"""Worst first."""
 MODELLED = "* modelled, not measured"
 
 
@@ -20,7 +22,10 @@ def number(figure: float | None, otherwise: str = "-") -> str:
 
 
 def value(record: Record) -> str:
-    return f"{number(record['value'])} {record['unit']}".strip() + ("*" if record["modelled"] else "")
+    infinite = record["value"] is None and record["low"] is not None
+    return f"{number(record['value'], 'inf' if infinite else 'none')} {record['unit']}".strip() + (
+        "*" if record["modelled"] else ""
+    )
 
 
 def band(record: Record) -> str:
@@ -38,6 +43,11 @@ def statement(verdict: Record) -> str:
     return str(verdict["statement"]) + (
         f" (paper: {verdict['published']})" if verdict.get("published") else ""
     )
+
+
+def state(summary: Record) -> str:
+    by_exit_code = {0: "passed", 1: "failed", 3: "rig fault"}.get(summary.get("exit_code", -1))
+    return by_exit_code or ("finished" if summary["finished"] else "interrupted")
 
 
 def totals(summary: Record) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from GTC import reporting, ureal
 
 from pytest_mqtls.stats.cell import Cell, Errors, Real, Samples
-from pytest_mqtls.stats.formula import Formula, Operation, Term, evaluate, has_difference, unit
+from pytest_mqtls.stats.formula import Formula, Operation, Term, divisors, evaluate, has_difference, unit
 from pytest_mqtls.stats.intervals import TAIL, clopper_pearson, t_quantile
 from pytest_mqtls.trials import Trial
 
@@ -110,7 +110,15 @@ def _banded(
         if len(ways) > 1 or cells[formula.arm].trials[0].clustered:
             low, high = max(0.0, min(low, found.low)), min(1.0, max(high, found.high))
         return replace(found, low=low, high=high)
-    if value <= 0 or has_difference(formula) or any(cell.unresolved_w for cell in cells.values()):
+    unresolved = {arm for arm, cell in cells.items() if cell.unresolved_w}
+    if any(term.arm in unresolved for term in divisors(formula)):
+        return replace(found, low=-math.inf, high=math.inf)
+    offset = sum(u for label, u in others if label == "meter offset")
+    if unresolved and isinstance(formula, Term) and offset < 0 < value:
+        # The metric divides by that power, so the band is its inverse's, upside down.
+        reach = (found.high - value) / value
+        return replace(found, low=value / (1 + reach), high=value / (1 - reach) if reach < 1 else math.inf)
+    if value <= 0 or has_difference(formula) or unresolved:
         return found
     factor = math.exp(min(700.0, (found.high - value) / value))
     return replace(found, low=value / factor, high=value * factor)

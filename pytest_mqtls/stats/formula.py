@@ -64,6 +64,12 @@ def terms(formula: Formula) -> Iterator[Term]:
         yield from terms(formula.right)
 
 
+def divisors(formula: Formula) -> Iterator[Term]:
+    if isinstance(formula, Operation):
+        yield from divisors(formula.left)
+        yield from terms(formula.right) if formula.symbol == "/" else divisors(formula.right)
+
+
 def substitute(formula: Formula, change: Callable[[Term], Term]) -> Formula:
     if isinstance(formula, Operation):
         return Operation(formula.symbol, substitute(formula.left, change), substitute(formula.right, change))

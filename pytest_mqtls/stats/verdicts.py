@@ -51,7 +51,7 @@ class Finding:
 
 def published_lines(record: dict[str, Any]) -> list[str]:
     return [
-        f"as published: {one['term']} = {one['value']:.4g} +/- {one['band']:.2g} {one['unit']}"
+        f"as published: {one['term']} = {one['value']:.4g} +/- {round(one['band'], 9):.2g} {one['unit']}"
         for one in record.get("as_published", ())
     ]
 
@@ -99,6 +99,8 @@ def what_would_decide(found: Estimate, above: float, below: float) -> str:
         return "it has no value: the formula divides zero by zero"
     if found.observations < MIN_OBSERVATIONS:
         return f"too few trials: a verdict needs {MIN_OBSERVATIONS} independent ones or more per arm"
+    if any(warning.startswith("not resolved") for warning in found.warnings):
+        return "no number of trials would decide it: that takes a finer meter or range"
     bound = min(above, below, key=lambda edge: abs(edge - found.value))
     reach = found.high - found.value if bound > found.value else found.value - found.low
     if bound == found.value or not 0 < reach < math.inf:

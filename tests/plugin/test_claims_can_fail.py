@@ -33,7 +33,7 @@ def assert_none_passed(result, code, said):
     ("change", "said"),
     [
         (firmware_changes.SKIP_THE_PUBLISH, "connects, but delivered nothing"),
-        (firmware_changes.CRASH, "SIGSEGV"),
+        (firmware_changes.CRASH, "it crashed: Segmentation fault"),
     ],
 )
 def test_broken_firmware_fails(project, change, said):

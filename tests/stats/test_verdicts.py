@@ -69,6 +69,13 @@ def test_a_power_below_the_meters_offset_is_not_resolved():
     assert found.warnings[0].startswith("not resolved")
 
 
+def test_dividing_by_a_power_that_is_not_resolved_gives_no_upper_bound():
+    arms = {arm: cycles(seed=arm, meter=Accuracy("coarse", offset_limit_w=0.2)) for arm in (0, 1)}
+    found = estimate(term("efficiency", 0), {0: arms[0]})
+    assert 0 < found.low < found.value < found.high == math.inf
+    assert Claim(ratio("power", 0, 1), "", below=2).judge(arms, 1, 1).outcome == "inconclusive"
+
+
 def test_trials_from_two_ranges_each_bring_their_own_limits():
     exact, coarse = Accuracy("exact"), Accuracy("coarse", offset_limit_w=0.01)
     found = estimate(term("power", 0), {0: cycles(30, meter=exact) + cycles(10, meter=coarse)})
