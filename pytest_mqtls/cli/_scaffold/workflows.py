@@ -9,7 +9,6 @@ from urllib.parse import urlencode
 
 from pytest_mqtls.cli._scaffold.plan import Plan
 from pytest_mqtls.resources import bundled
-from pytest_mqtls.store.runs import git
 
 ON_THE_RIG = ("mqtls-rig.yml", "mqtls-nightly.yml")
 HOSTED = ("mqtls-gate.yml", "mqtls-comment.yml")
@@ -22,15 +21,16 @@ def add(plan: Plan, workflows: tuple[str, ...]) -> None:
         plan.add(Path(".github", name), (ours / name).read_text())
     url = source_url(distribution("pytest-mqtls").read_text("direct_url.json"))
     # Never the bare name, under which a stranger could publish anything.
-    line = f"source=({shlex.quote(f'pytest-mqtls @ {url}') if url else ''})"
+    line = f"source=({shlex.quote(url) if url else ''})"
     plan.add(_SCRIPT, re.sub("(?m)^source=.*", lambda _: line, (ours / "mqtls-install").read_text()))
     if not url.startswith(("https:", "git+https:")) and not (plan.project / _SCRIPT).exists():
         plan.notes.append(
             f"pytest-mqtls came from {url or 'an unknown place'}, which GitHub's runners cannot reach. "
-            f"In {_SCRIPT}, set `source` to ('pytest-mqtls @ git+https://HOST/PATH@COMMIT'), "
+            f"In {_SCRIPT}, set `source` to (git+https://HOST/PATH@COMMIT), "
             "or to the path of a wheel that you commit."
         )
-    if git(plan.project, "rev-parse", "--show-prefix"):
+    project = plan.project.resolve()
+    if not (project / ".git").exists() and any((folder / ".git").exists() for folder in project.parents):
         plan.notes.append(
             "GitHub reads .github only at the top of a repository, and its workflows start there. "
             "To use them, run mqtls init at the top."

@@ -1,0 +1,164 @@
+import json
+import os
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from pytest_mqtls.cli import main
+from pytest_mqtls.cli._scaffold.workflows import source_url
+from pytest_mqtls.resources import bundled
+from pytest_mqtls.rig import rigfile
+from pytest_mqtls.store.history import digest
+from tests.support.projects import Project
+
+INI = "[env:native]\nplatform = native\n[env:d1]\nplatform = espressif8266 ; the board\n"
+# Each checks what the real tool needs, and makes the image out of the header.
+TOOLS = {
+    "pio": 'mkdir -p "$3/.pio/build/$5" && cp "$3/include/mqtls_broker.h" "$3/.pio/build/$5/firmware.bin"',
+    "arduino-cli": 'name=$(basename "$6").ino; test -f "$6/$name" && mkdir -p "$5" && '
+    'cp "$6/mqtls_broker.h" "$5/$name.bin"',
+}
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    project = Project(tmp_path / "project")
+    monkeypatch.chdir(project.folder)
+    return project
+
+
+def init(*arguments):
+    return CliRunner().invoke(main, ["init", *arguments])
+
+
+def files():
+    return {str(file): file.read_bytes() for file in Path().rglob("*") if file.is_file()}
+
+
+def test_it_writes_the_packages_own_files(project):
+    assert init("new/folder").exit_code == 0
+    os.chdir("new/folder")
+    written = files()
+    assert digest(Path("firmware")) == digest(bundled("firmware"))
+    assert {"hil_tests/test_gate.py", "hil_tests/test_lossy_link.py"} <= set(written)
+    assert not [name for name in written if "gateway" in name or "ciphers" in name or "/ci.yml" in name]
+    assert rigfile.load(Path("rig.toml")).virtual
+    differing = [
+        line.partition("=")[0]
+        for name in written
+        if name.startswith((".github", "hil_tests"))
+        for line in set(written[name].decode().splitlines()) - set(bundled(name).read_text().splitlines())
+    ]
+    assert differing == ["source"]
+
+
+def test_it_overwrites_nothing(project):
+    init()
+    for name in files():
+        Path(name).write_text("mine")
+    Path("firmware/core/crc.c").unlink()
+    Path("rig.toml").unlink()
+    Path("rig.toml").symlink_to("nowhere")
+    before = files()
+    result = init()
+    assert (result.exit_code, files()) == (0, before)
+    assert "kept hil_tests/test_gate.py" in result.output
+    assert "wrote" not in result.output
+
+
+def test_a_projects_own_firmware_is_left_alone(project):
+    project.write("firmware/core/main.c", "mine")
+    assert "starter firmware is in mqtls-firmware" in init().output
+    assert [name for name in files() if name.startswith("firmware")] == ["firmware/core/main.c"]
+    project.write("hil_tests/test_nothing.py", "def test_nothing(rig): pass")
+    output = project.pytest("hil_tests", "-k", "test_nothing").output
+    assert f"firmware {project.folder}/mqtls-firmware" in output
+
+
+@pytest.mark.parametrize(
+    ("present", "arguments", "named"),
+    [
+        ([".github"], [], ".github is in the way"),
+        (["firmware/a", "mqtls-firmware/a"], [], "both hold something else"),
+        (["file"], ["file"], "is a file"),
+        ([], ["--sketch", "."], "no platformio.ini and no .ino"),
+        (["a.ino", "b.ino"], ["--sketch", "."], "several .ino"),
+        (["platformio.ini"], ["--sketch", "."], "no [env:NAME]"),
+        (["a.ino"], ["other", "--sketch", "."], "inside the project"),
+    ],
+)
+def test_a_refusal_writes_nothing(project, present, arguments, named):
+    for name in present:
+        project.write(name, "")
+    before = files()
+    result = init(*arguments)
+    assert (result.exit_code, files()) == (2, before)
+    assert named in result.output
+
+
+def test_it_says_that_github_would_not_find_workflows_in_a_subfolder(project):
+    project.commit()
+    assert "only at the top" in init("sub").output
+    assert "only at the top" not in init().output
+
+
+@pytest.mark.parametrize(
+    ("record", "tail"),
+    [
+        ({"vcs_info": {"vcs": "git", "commit_id": "c0", "requested_revision": "main"}}, "@c0"),
+        ({"vcs_info": {"vcs": "git", "commit_id": "c0"}, "subdirectory": "a/b"}, "@c0#subdirectory=a/b"),
+        ({"archive_info": {"hashes": {"sha256": "5e"}}}, "#sha256=5e"),
+        ({"dir_info": {"editable": True}}, ""),
+    ],
+)
+def test_ci_installs_exactly_what_the_user_did(record, tail):
+    url = "https://example.invalid/mqtls"
+    assert source_url(json.dumps({"url": url, **record})) == "git+" * ("vcs_info" in record) + url + tail
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("it's here/platformio.ini", INI),
+        pytest.param("sensor/sensor.ino", "", marks=pytest.mark.heavy),
+        pytest.param("sensor.ino", "", marks=pytest.mark.heavy),
+    ],
+)
+def test_a_sketch_builds_in_a_fresh_checkout_and_git_never_sees_the_password(project, tmp_path, file, text):
+    project.write(file, text).commit()
+    project.write(".gitignore", "mine")
+    assert init("--sketch", str(Path(file).parent)).exit_code == 0
+    assert Path(".gitignore").read_text().split()[0] == "mine"
+    assert {one.stem for one in Path(".github/workflows").iterdir()} == {"mqtls-nightly", "mqtls-rig"}
+    assert [one.name for one in Path("hil_tests").iterdir()] == ["test_product.py"]
+    assert not Path("firmware").exists()
+    before = files()
+    init("--sketch", str(Path(file).parent))
+    assert files() == before
+
+    product = runpy.run_path("hil_tests/test_product.py")["PRODUCT"]
+    project.commit()
+    project.git("clone", "-q", ".", "../base")
+    for name, script in TOOLS.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    path = os.pathsep.join([str(tmp_path), str(Path(sys.executable).parent), os.defpath])
+    subprocess.run(
+        product.build, shell=True, cwd="../base", env=os.environ | {"PATH": path}, check=True, timeout=300
+    )
+    assert "MQTLS_PASSWORD" in Path("../base", product.image).read_text()
+    assert project.git("-C", "../base", "status", "--short") == ""
+
+
+@pytest.mark.parametrize(
+    ("settings", "image"),
+    [("", ".pio/build/d1"), ("[platformio]\ndefault_envs =\n  native\nbuild_dir = out\n", "out/native")],
+)
+def test_platformios_own_settings_count(project, settings, image):
+    project.write("platformio.ini", settings + INI)
+    init("--sketch", ".")
+    assert f'image="{image}/firmware.bin"' in Path("hil_tests/test_product.py").read_text()
