@@ -5,7 +5,7 @@ import pytest
 
 from pytest_mqtls.drivers.gateway.payload import payload
 from pytest_mqtls.errors import BadInput
-from pytest_mqtls.stats.estimate import Sampling, estimate
+from pytest_mqtls.stats.estimate import estimate
 from pytest_mqtls.stats.formula import Term
 from pytest_mqtls.stats.metrics import find
 from pytest_mqtls.trials import Accuracy, Trial
@@ -53,7 +53,7 @@ def figure(name, load):
     values = {"duration_s": 2, "requests": 100, "server_cpu_s": 0.5, "server_energy_j": 3}
     meters = {"server": Accuracy("model", modelled=True)}
     trials = [Trial(load.record(), values, "", meters, ("server_energy_j",), block=n) for n in range(6)]
-    return estimate(Term(name, find("http", name), load), {load: trials}, Sampling(clustered=True))
+    return estimate(Term(name, find("http", name), load), {load: trials})
 
 
 @pytest.mark.parametrize(
