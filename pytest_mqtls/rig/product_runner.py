@@ -55,6 +55,11 @@ class ProductRunner:
             )
         recipe = (workload.build, workload.image, workload.elf)
         if recipe not in self._made:
+            if self._build.project.is_file() and any(made[:2] != recipe[:2] for made in self._made):
+                raise BadInput(
+                    f"the image {self._build.project.name} cannot be the base of two different products; "
+                    "compare with a git revision or a folder, or choose one product's tests with -k"
+                )
             target = self._target()
             try:
                 self._made[recipe] = target.make(workload, self._build)
@@ -159,7 +164,8 @@ class ProductRunner:
         )
 
     def _name(self, product: Product) -> str:
-        return f"the base's {product}" if self._build.checkout else str(product)
+        is_base = self._build.checkout or self._build.project.is_file()
+        return f"the base's {product}" if is_base else str(product)
 
     def _trial(self, product: Product, wake: Wake, link: dict[str, float], unmetered: int) -> Trial:
         accuracy = self._parts.meter().accuracy

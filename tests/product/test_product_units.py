@@ -141,6 +141,14 @@ def test_nothing_that_is_shown_or_stored_depends_on_the_build_command(tmp_path):
         runner.build(other)
 
 
+def test_a_ready_image_stands_for_one_product_only(tmp_path):
+    (tmp_path / "released.bin").write_text("an image")
+    runner = ProductRunner(Stage(tmp_path), Build(project=tmp_path / "released.bin"))
+    assert runner.build(SENSOR) == runner.build(replace(SENSOR, outage=True))
+    with pytest.raises(BadInput, match="two different products"):
+        runner.build(replace(SENSOR, image="tls.bin"))
+
+
 def test_the_virtual_rig_refuses_a_product(tmp_path):
     with open_rig(out=tmp_path, against=str(tmp_path)) as rig, pytest.raises(BadInput, match="needs a board"):
         rig.metric("energy_per_wake", SENSOR).not_regressed(0.1)

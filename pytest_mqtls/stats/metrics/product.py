@@ -20,16 +20,17 @@ _UNITS = {"time": "s", "s": "s", "ms": "ms", "us": "us", "bytes": "B", "mv": "mV
 _LARGER_IS_BETTER = {"free", "least"}
 
 
+def _guarded(cell: Cell, name: str, bare: Real) -> Real:
+    """The device's metric allows for a rare slow wake under loss. Total loss leaves nothing to chance."""
+    return bare if cell.workload.get("loss") == 1 else device.METRICS[name].compute(cell)
+
+
 def _awake_time(cell: Cell) -> Real:
-    if cell.workload.get("loss") == 1:  # nothing is left to chance, so no rare slow wake need be allowed for
-        return cell.mean("awake_s")
-    return device.METRICS["awake_time"].compute(cell)
+    return _guarded(cell, "awake_time", cell.mean("awake_s"))
 
 
 def _energy_per_wake(cell: Cell) -> Real:
-    if cell.workload.get("loss") == 1:
-        return cell.energy("wake_energy_j", "awake_s")
-    return device.METRICS["energy_per_wake"].compute(cell)
+    return _guarded(cell, "energy_per_wake", cell.energy("wake_energy_j", "awake_s"))
 
 
 def _period(cell: Cell) -> Real:
@@ -45,7 +46,7 @@ def _period(cell: Cell) -> Real:
 
 def _energy_per_cycle(cell: Cell) -> Real:
     if cell.workload.get("wake") != "reset":
-        return _energy_per_wake(cell) + cell.energy("sleep_energy_j", "sleep_s")
+        return _guarded(cell, "energy_per_cycle", cell.energy("energy_j"))
     asleep_s = _period(cell) - cell.seconds("awake_s")
     return _energy_per_wake(cell) + device.METRICS["sleep_power"].compute(cell) * asleep_s
 
