@@ -74,7 +74,7 @@ class Actions:
         for name in ("GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"):
             paths[name] = folder / name
             paths[name].touch()
-        context["runner.temp"] = paths["RUNNER_TEMP"]
+        context["runner.temp"] = str(paths["RUNNER_TEMP"])
         all_well = True
         for step in job["steps"]:
             if not _due(step, all_well, context):

@@ -96,7 +96,8 @@ def test_a_fork_gets_one_comment_that_follows_its_commits(project, actions, gith
 
 def test_the_rig_runs_the_commit_that_was_named_and_no_other(project, actions, github):
     commit = propose(project, slow_down)
-    slow_down(project)  # against the tip of main, the pull request would look harmless
+    # Main moves on and gets as slow, so against its tip the pull request would look harmless.
+    slow_down(project.write("news.txt", "another commit"))
     pull = github.open_pull(commit, FORK)
     run = actions.start("mqtls-rig.yml", inputs__commit=commit)
     assert run.results == {"check": "success", "gate": "failure", "comment": "success"}, run.log
