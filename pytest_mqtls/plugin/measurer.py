@@ -28,7 +28,7 @@ class Measurer:
         benchmark.keep_under_benchmark_only(ours)
         if self._options.history and self._options.budget_s is not None:
             self._longest_waiting_first(items)
-        tests = [item.nodeid for item in items if item.nodeid in self._claims]
+        tests = {item.nodeid: _on_device(item) for item in items if item.nodeid in self._claims}
         self._seat: Seat
         if hasattr(config, "workerinput"):
             self._seat = WorkerSeat(config, tests)
@@ -138,6 +138,11 @@ class Measurer:
             self._seat.announce(f"rig fault while releasing the rig: {fault}; try `mqtls reset`")
         self._seat.leave()
         yield
+
+
+def _on_device(item: pytest.Item) -> bool:
+    """Only for the header and the forecast, which come before any test has named its workloads."""
+    return not any(item.get_closest_marker(name) for name in ("gateway", "ciphers"))
 
 
 def _properties(claim: str | None, records: list[dict[str, Any]]) -> list[tuple[str, object]]:

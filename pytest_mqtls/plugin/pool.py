@@ -16,7 +16,7 @@ class Pool:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._channels: dict[Any, Any] = {}
-        self._tests: dict[Any, list[str]] = {}
+        self._tests: dict[Any, dict[str, bool]] = {}
         self._rig_numbers: dict[Any, int] = {}
         self._recorder: Recorder | None = None
 

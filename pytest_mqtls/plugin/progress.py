@@ -1,7 +1,7 @@
 """Says how long a run should take, and then how much of that is left."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import nullcontext
 
 import pytest
@@ -10,12 +10,14 @@ from pytest_mqtls.units import duration
 
 _FIRST_TICK_S, _LONGEST_TICK_S = 5, 120
 _USUAL_TRIALS = 240
+_USUAL_HOST_TEST_S = 5
 
 
 class Progress:
-    def __init__(self, config: pytest.Config, tests: Sequence[str], workers: int) -> None:
+    def __init__(self, config: pytest.Config, tests: Mapping[str, bool], workers: int) -> None:
         self._config = config
         self._workers = workers
+        self._on_device = tests
         self._left = set(tests)
         self._total = len(tests)
         self._cache = getattr(config, "cache", None)
@@ -68,4 +70,5 @@ class Progress:
     def _expected_s(self, tests: set[str]) -> float:
         trials = self._config.getoption("mqtls_trials") or _USUAL_TRIALS
         guess_s = 2 * trials * self._config.getoption("mqtls_period")
-        return float(sum(self._known_s.get(test, guess_s) for test in tests.copy()))
+        guesses_s = {True: guess_s, False: _USUAL_HOST_TEST_S}
+        return float(sum(self._known_s.get(test, guesses_s[self._on_device[test]]) for test in tests.copy()))

@@ -4,7 +4,7 @@ import os
 import shlex
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,7 +73,9 @@ def _check_pool(specs: Sequence[RigSpec], workers: int) -> None:
 
 
 class Recorder:
-    def __init__(self, config: pytest.Config, tests: Sequence[str], workers: int) -> None:
+    def __init__(self, config: pytest.Config, tests: Mapping[str, bool], workers: int) -> None:
+        """`tests` says of each whether it runs on the device, rather than on Linux hosts."""
+        self._tests = tests
         self.rigs = read_rigs(config)
         self._config = config
         self._options = options_of(config)
@@ -95,14 +97,17 @@ class Recorder:
 
     def header(self) -> list[str]:
         lines = []
+        on_device = any(self._tests.values())
         for spec, build in zip(self._specs, self._builds, strict=True):
             parts = ", ".join(f"{role} {one.kind}" for role, one in spec.choices.items() if role != "hosts")
-            lines.append(
-                f"mqtls: rig {spec.name} ({parts}), seed {self._options.seed}, firmware {build.firmware}"
-            )
-        if any(spec.virtual or spec.setting("device", "emulated") for spec in self._specs):
-            lines.append("mqtls: the device is no board: its energy and time are modelled, not measured")
-        lines.append(f"mqtls: expected rig time, as a board would take it: {self.progress.forecast()}")
+            device = f" ({parts}), firmware {build.firmware}" * on_device
+            lines.append(f"mqtls: rig {spec.name}{device}, seed {self._options.seed}")
+        if on_device and any(spec.virtual or spec.setting("device", "emulated") for spec in self._specs):
+            lines.append("mqtls: there is no board: the device's energy and time are modelled, not measured")
+        if not all(self._tests.values()):
+            lines.append("mqtls: on Linux hosts time is measured; energy is modelled where there is no meter")
+        in_real_time = " on a board" * (on_device and any(spec.virtual for spec in self._specs))
+        lines.append(f"mqtls: expected rig time{in_real_time}: {self.progress.forecast()}")
         if self.run.resumed:
             lines.append(
                 f"mqtls: resuming the unfinished run in {self.run.folder}, with {self.run.resumed} trials"

@@ -50,7 +50,7 @@ class LocalSeat:
 class WorkerSeat:
     """On the controller's host it shares the run's ledger. On another, it sends its trials and logs home."""
 
-    def __init__(self, config: pytest.Config, tests: list[str]) -> None:
+    def __init__(self, config: pytest.Config, tests: dict[str, bool]) -> None:
         given: dict[str, Any] = vars(config)["workerinput"]
         self._name, self._channel = given["workerid"], given["mqtls"]
         self._channel.send(("tests", tests))
