@@ -82,6 +82,8 @@ def test_from_a_fresh_host_to_a_registered_runner_and_again(host, everything, tm
         hook = environment[f"ACTIONS_RUNNER_HOOK_JOB_{moment}"]
         ran = host.output("runuser", "-u", USER, "--", "bash", "-e", hook, **environment)
         assert ran == f"mqtls reset on /etc/mqtls/rig.toml as {USER}\n"
+    from_a_fork = host.run("bash", "-e", hook, GITHUB_EVENT_NAME="pull_request", **environment)
+    assert (from_a_fork.returncode, from_a_fork.stdout) == (1, "")
 
     host.output("sh", "-c", "echo SECRET=kept >/etc/mqtls/secrets.env")
     before = host.changes()
