@@ -100,8 +100,8 @@ class Recorder:
         on_device = any(self._tests.values())
         for spec, build in zip(self._specs, self._builds, strict=True):
             parts = ", ".join(f"{role} {one.kind}" for role, one in spec.choices.items() if role != "hosts")
-            device = f" ({parts}), firmware {build.firmware}" * on_device
-            lines.append(f"mqtls: rig {spec.name}{device}, seed {self._options.seed}")
+            device = f", {parts}, firmware {build.firmware}" * on_device
+            lines.append(f"mqtls: rig {spec.name}, seed {self._options.seed}{device}")
         if on_device and any(spec.virtual or spec.setting("device", "emulated") for spec in self._specs):
             lines.append("mqtls: there is no board: the device's energy and time are modelled, not measured")
         if not all(self._tests.values()):
