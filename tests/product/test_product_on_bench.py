@@ -168,11 +168,12 @@ def test_two_products_take_turns(sensor):
             slow, quick = sensor("-DEXTRA_S=0.3", label="slow"), sensor()
             assert rig.ratio("energy_per_wake", slow, quick).greater_than(1.2)
     """)
-    result = sensor.pytest("--mqtls-trials=6")
+    result = sensor.pytest("--mqtls-trials=2")  # too few to decide; each turn takes a flashing
     assert result.code == 0, result.output
+    assert result.summary["verdicts"][0]["value"] > 1.2
     trials = sensor.trials()
     assert len({trial.firmware for trial in trials}) == 2
-    assert "".join("A" if trial.firmware == trials[0].firmware else "B" for trial in trials) == "ABBA" * 3
+    assert "".join("A" if trial.firmware == trials[0].firmware else "B" for trial in trials) == "ABBA"
 
 
 DISTRUSTFUL = """#!{python} -SI
