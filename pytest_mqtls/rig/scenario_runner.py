@@ -60,7 +60,8 @@ class ScenarioRunner:
         _check_security(workload, connected)
         link = self._impairment.achieved(workload.loss, counts, connected=bool(connected))
         delivered = self._delivered(workload, cycles)
-        trials = [self._trial(workload, cycle, cycle.id in delivered, link) for cycle in cycles]
+        blank = Trial(workload.record(), link, self._hash)
+        trials = [self._trial(workload, cycle, cycle.id in delivered, blank) for cycle in cycles]
         self._keep_trace(workload, connected)
         if not connected:  # the loss may explain that, but so may an access point that has gone
             self._prove(loss_free)
@@ -93,11 +94,12 @@ class ScenarioRunner:
             )
         raise NeverConnected(f"{scenario} did not connect in {_PROOF_CYCLES} loss-free cycles{why}")
 
-    def _trial(self, scenario: Scenario, cycle: Cycle, delivered: bool, link: dict[str, float]) -> Trial:
+    def _trial(self, scenario: Scenario, cycle: Cycle, delivered: bool, blank: Trial) -> Trial:
+        """`blank` has what the whole block shares."""
         timeout_s = scenario.timeout_s
         values = {
             **cycle.timings,
-            **link,
+            **blank.values,
             "duration_s": cycle.end_s - cycle.start_s,
             "awake_s": cycle.awake_s,
             "connect_s": timeout_s if cycle.connect_s is None else min(cycle.connect_s, timeout_s),
@@ -124,7 +126,7 @@ class ScenarioRunner:
             "warning": _curve_warning(scenario, cycle),
         }
         notes = {name: note for name, note in notes.items() if note}
-        return Trial(scenario.record(), values, self._hash, meters, tuple(modelled), notes)
+        return Trial(blank.workload, values, blank.firmware, meters, tuple(modelled), notes)
 
     def _keep_trace(self, scenario: Scenario, connected: Sequence[Cycle]) -> None:
         if scenario in self._traced or not connected or not self._parts.has("meter"):

@@ -11,6 +11,7 @@ from pydantic import Field
 from pytest_mqtls.drivers.device.console import Parser
 from pytest_mqtls.drivers.device.job import Job
 from pytest_mqtls.drivers.virtual import costs
+from pytest_mqtls.drivers.virtual.affinity import on_this_core
 from pytest_mqtls.drivers.virtual.build import Build, build
 from pytest_mqtls.drivers.virtual.control import control_connection
 from pytest_mqtls.drivers.virtual.simulator import Outcome, simulate
@@ -82,7 +83,7 @@ class VirtualDevice:
             ),
             "broker_socket": endpoint.unix_socket,
         }
-        with control_connection(self._broker.endpoint(None)) as control:
+        with control_connection(self._broker.endpoint(None)) as control, on_this_core(control):
             outcome = simulate(
                 self._build.executable, settings, b"".join(job.lines), control.fileno(), 120 + count
             )
