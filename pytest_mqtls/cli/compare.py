@@ -15,12 +15,13 @@ from pytest_mqtls.stats import metrics
 from pytest_mqtls.stats.describe import by_workload, describe
 from pytest_mqtls.stats.formula import Operation, Term
 from pytest_mqtls.stats.gate import NIGHT_ALPHA, Regression
+from pytest_mqtls.stats.metrics import device, product
 from pytest_mqtls.stats.metrics.base import Metric
-from pytest_mqtls.stats.metrics.device import GATED
 from pytest_mqtls.stats.samples import as_trials, mean_of
 from pytest_mqtls.store.ledger import read_trials
 from pytest_mqtls.trials import Trial
 
+_GATED: dict[str, Sequence[str]] = {"scenario": device.GATED, "product": product.GATED}
 Pair: TypeAlias = tuple[str, Metric, Sequence[Trial], Sequence[Trial]]
 
 
@@ -135,7 +136,7 @@ def _of_runs(a: Path, b: Path, column: str | None, notes: list[str]) -> Iterator
         if column:
             metrics.find(kind, column)
         had, has = describe(before), describe(after)
-        names = [column] if column else GATED if kind in ("scenario", "product") else list(had)
+        names = [column] if column else _GATED.get(kind, list(had))
         for name in names:
             if name in had and name in has and had[name].value > 0:
                 yield f"{name}[{workload}]", metrics.find(kind, name), before, after

@@ -4,10 +4,9 @@ from collections.abc import Generator
 
 import pytest
 
-from pytest_mqtls.plugin import fixtures, options
-
-pytest_addoption = options.add_to
-pytest_plugins = [fixtures.__name__]
+from pytest_mqtls.plugin.fixtures import *  # noqa: F403
+from pytest_mqtls.plugin.fixtures import uses_rig
+from pytest_mqtls.plugin.options import pytest_addoption as pytest_addoption
 
 _MARKERS = (
     "tls: TLS against plain MQTT on the device",
@@ -39,13 +38,13 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> Generator[None]:
-    for item in filter(fixtures.uses_rig, items):  # so that -k P11 selects a claim
+    for item in filter(uses_rig, items):  # so that -k P11 selects a claim
         item.extra_keyword_matches.update(
             str(name) for mark in item.iter_markers("claim") for name in mark.args
         )
     yield
     asked_to_gate = config.getoption("mqtls_against") is not None or config.getoption("mqtls_history")
-    ours = [item for item in items if fixtures.uses_rig(item)]
+    ours = [item for item in items if uses_rig(item)]
     if (ours or asked_to_gate) and not config.getoption("collectonly"):
         from pytest_mqtls.plugin.measurer import Measurer
 

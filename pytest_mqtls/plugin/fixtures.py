@@ -9,6 +9,11 @@ if TYPE_CHECKING:
     from pytest_mqtls.rig.rig import Rig
     from pytest_mqtls.rig.roles import Broker, Device, Link, Meter
 
+__all__ = [
+    "_mqtls_station", "broker", "esp8266", "full_grid", "loss", "netem", "period_s", "power_meter",
+    "pytest_generate_tests", "rig",
+]  # fmt: skip
+
 
 def uses_rig(item: pytest.Item) -> bool:
     """True only for our fixtures, not for another project's of the same name."""

@@ -12,7 +12,7 @@ from pytest_mqtls.errors import BadInput
 _T = TypeVar("_T")
 
 
-def add_to(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("mqtls", "performance claims on a rig (pytest-mqtls)").addoption
     add(
         "--loss",

@@ -169,6 +169,7 @@ class Recorder:
             interrupted = session.exitstatus not in (0, 1, 5)
             if not interrupted:
                 session.exitstatus = self._exit_code(session, statuses)
+            self.run.save()
             for spec in self._specs:
                 mine = [result for result in self._results if result.get("rig") == spec.name]
                 tonight = {key: entry for result in mine for key, entry in result["tonight"].items()}

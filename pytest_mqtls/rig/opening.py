@@ -81,12 +81,14 @@ def start_run(specs: Sequence[RigSpec], out: Path | None, options: Options) -> R
 
 def record_night(run: Run, spec: RigSpec, options: Options, metrics: dict[str, Entry]) -> None:
     if options.history is not None and metrics:
+        # Only firmware that has run a Scenario is known to be ours. A user's own image may hold secrets.
+        ran_ours = any(trial.workload["kind"] == "scenario" for trial in run.ledger.trials)
         write_night(
             options.history,
             spec.name,
             metrics,
             commit=run.summary["commit"],
-            firmware=candidate(spec, options).firmware,
+            firmware=candidate(spec, options).firmware if ran_ours else None,
             acceptances=list(read_acceptances(options.project)),
         )
 

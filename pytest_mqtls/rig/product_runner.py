@@ -181,11 +181,6 @@ class ProductRunner:
         }
         modelled = tuple(values) if self._parts.device().modelled or accuracy.modelled else ()
         notes = {"unmetered_wakes": str(unmetered)} if unmetered else {}
-        if product.wake == "reset" and product.period_s:
-            notes["warning"] = (
-                "power, energy_per_cycle, throughput and efficiency are projected to a period of "
-                f"{product.period_s:g} s; the rig cut each sleep short"
-            )
         values = {name: round(value, 9) for name, value in values.items()}
         return Trial(product.record(), values, self.build(product), {"device": accuracy}, modelled, notes)
 

@@ -57,6 +57,8 @@ class Cell:
         self.modelled = False
         self.unresolved_w = 0.0
         """The meter's offset limit, if a power that was asked for lies below it."""
+        self.warnings: list[str] = []
+        """What a metric wants said beside its figure."""
         self._errors = errors
         self._guarded = guarded
         self._values = [trial.values for trial in trials]

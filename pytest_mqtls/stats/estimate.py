@@ -70,6 +70,7 @@ def estimate(
     else:
         found = _banded(formula, result, cells, errors, tail, paired)
     notes = {trial.notes.get("warning") for trials in arms.values() for trial in trials if trial.notes}
+    notes |= {warning for cell in cells.values() for warning in cell.warnings}
     unresolved = [
         f"not resolved: the power is below the meter's offset limit of {cell.unresolved_w:.2g} W"
         for cell in cells.values()

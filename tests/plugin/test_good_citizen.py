@@ -24,7 +24,7 @@ def test_their_own(loss, rig):
 
 @pytest.mark.parametrize("options", [[], ["-n", "1"]])
 def test_unused_it_imports_nothing_heavy_says_nothing_and_writes_nothing(tmp_path, options):
-    result = Project(tmp_path).write("test_foreign.py", FOREIGN).python("-m", "pytest", *options)
+    result = Project(tmp_path).write("test_foreign.py", FOREIGN).python("-m", "pytest", "-Werror", *options)
     assert (result.code, " 1 passed " in result.output) == (0, True), result.output
     assert "mqtls:" not in result.output
     assert not (tmp_path / ".mqtls").exists()

@@ -184,6 +184,7 @@ def test_figures_per_cycle_are_projected_marked_and_as_wide_as_the_meters_offset
     assert cycle.value == pytest.approx(1.234 * AWAKE_W + 298.766 * ASLEEP_W, rel=0.001)
     assert cycle.u == pytest.approx(300 * 0.003 / 3**0.5, rel=0.01)
     assert "projected to a period of 300 s" in cycle.warnings[0]
+    assert found["energy_per_wake"].warnings == ()
     assert found["throughput"].value == pytest.approx(6 / 300)
     assert found["energy_per_wake"].u < 0.01 * found["energy_per_wake"].value
     assert "power" not in describe(Stage(tmp_path).trials(SENSOR, 2))

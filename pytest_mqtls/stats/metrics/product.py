@@ -41,6 +41,7 @@ def _period(cell: Cell) -> Real:
         raise BadInput('with wake="reset", figures per cycle are projected: give the Product its period_s')
     if period_s < awake_s:
         raise BadInput(f"it is awake for {awake_s:.3g} s, which period_s={period_s:g} cannot hold")
+    cell.warnings.append(f"projected to a period of {period_s:g} s; the rig cut each sleep short")
     return period_s
 
 
