@@ -2,14 +2,8 @@
 
 import argparse
 from collections.abc import Callable
-from typing import TypeVar
 
 import pytest
-
-from pytest_mqtls import units
-from pytest_mqtls.errors import BadInput
-
-_T = TypeVar("_T")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -18,7 +12,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--loss",
         dest="mqtls_loss",
         metavar="LOSS",
-        type=_parsed(units.parse_fractions),
+        type=_parsed("parse_fractions"),
         default=[0.05, 0.10, 0.15],
         help="packet loss in each direction: 0.15, 15%%, or a list such as 0.05,0.10,0.15 (the default)",
     )
@@ -34,19 +28,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add(
         "--mqtls-trials",
         metavar="N",
-        type=_parsed(units.parse_count),
+        type=_parsed("parse_count"),
         help="trials per arm, with no early stop",
     )
     add(
         "--mqtls-budget",
         metavar="TIME",
-        type=_parsed(units.parse_duration),
+        type=_parsed("parse_duration"),
         help="most rig time to spend, as in 20m",
     )
     add(
         "--mqtls-period",
         metavar="TIME",
-        type=_parsed(units.parse_duration),
+        type=_parsed("parse_duration"),
         default=10.0,
         help="the value of the fixture period_s (default 10s)",
     )
@@ -64,11 +58,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("mqtls_rig", "the rig files to use when --rig is not given", type="paths")
 
 
-def _parsed(parse: Callable[[str], _T]) -> Callable[[str], _T]:
-    def convert(text: str) -> _T:
+def _parsed(parser: str) -> Callable[[str], object]:
+    def convert(text: str) -> object:
+        from pytest_mqtls import units  # not for every pytest run to load
+
         try:
-            return parse(text)
-        except BadInput as error:
+            return getattr(units, parser)(text)
+        except ValueError as error:
             raise argparse.ArgumentTypeError(str(error)) from None
 
     return convert

@@ -82,6 +82,7 @@ def from_git(revision: str, candidate: Build, scratch: Path) -> Base:
     top = Path(git(project, "rev-parse", "--show-toplevel") or project).resolve()
     root = scratch / commit
     if not root.exists():
+        scratch.mkdir(mode=0o700, exist_ok=True)
         _unpack(top, commit, root)
     base_project = root / project.relative_to(top)
     source = (candidate.firmware or bundled("firmware")).resolve()

@@ -4,6 +4,7 @@ import hashlib
 import math
 import os
 import secrets
+import shutil
 import signal
 import tempfile
 import threading
@@ -121,7 +122,8 @@ class Station:
         self.build = candidate(spec, options)
         self._stack = ExitStack()
         self._stack.enter_context(sigterm_interrupts())
-        scratch = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="mqtls-base-")))
+        scratch = Path(tempfile.gettempdir(), f"mqtls-base-{secrets.token_hex(8)}")  # made only by a gate
+        self._stack.callback(shutil.rmtree, scratch, ignore_errors=True)
         self.parts = Parts(spec, logs, announce)
         self._stack.callback(self.parts.close)
         budget_s = math.inf if options.budget_s is None else options.budget_s
