@@ -69,8 +69,7 @@ class Gate:
         arms = arms_of(formula)
         if base.lacks_firmware and any(arm.workload.kind == "scenario" for arm in arms):
             raise BadInput(f"no firmware to compare with: {base.lacks_firmware}")
-        build = replace(base.build, checkout=self.candidate.project) if base.commit else base.build
-        old, new = _on(formula, build, "base"), _on(formula, self.candidate, "candidate")
+        old, new = _on(formula, self._build_of(base), "base"), _on(formula, self.candidate, "candidate")
         rule = replace(_rule(formula, base.name, detect, allowed), formula=Operation("/", new, old))
         rule.alpha, rule.paired = alpha, all(self.loop.plan(arm).repeatable for arm in arms)
         lossy = any(getattr(arm.workload, "loss", 0) for arm in arms)
@@ -90,10 +89,16 @@ class Gate:
             finding, details={**finding.details, **{name: one.record() for name, one in sides.items()}}
         )
 
+    def _build_of(self, base: Base) -> Build:
+        return replace(base.build, checkout=self.candidate.project) if base.commit else base.build
+
+    def _try(self, arms: list[Arm]) -> None:
+        self.loop.sample(dict.fromkeys(arms, 1), "blame", exact=True)
+
     def _blame(self, fault: NeverConnected, base_arms: list[Arm]) -> None:
         """If the base connects on this very rig, the rig is not at fault."""
         try:
-            self.loop.sample(dict.fromkeys(base_arms, 1), "blame", exact=True)
+            self._try(base_arms)
         except OutOfTime:
             return
         does = "works" if any(arm.workload.kind == "product" for arm in base_arms) else "connects"
@@ -112,6 +117,9 @@ class Gate:
         if reference is None:
             self._record(key, entry)
             raise NotCompared(f"first night on this rig: {formula} = {found} is recorded as the baseline")
+        if reference.borrowed and (why := self._cannot_run(reference, history, formula)):
+            self._record(key, entry)
+            raise NotCompared(f"{formula} is new, and {found} is recorded as its baseline, since {why}")
         fresh = [name for name in self.acceptances if name not in reference.night["acceptances"]]
         accepting = any(_covers(self.acceptances[name], formula) for name in fresh)
         rule = _rule(formula, "its history", detect, 0.0)
@@ -133,6 +141,20 @@ class Gate:
             entry["status"] = "holds"
         self._record(key, entry)
         return finding
+
+    def _cannot_run(self, reference: Reference, history: Path, formula: Formula) -> str:
+        """Why the accepted build is no base for a workload that is newer than it, if it is none."""
+        night, kinds = reference.night, {arm.workload.kind for arm in arms_of(formula)}
+        if ("scenario" in kinds and not night["firmware"]) or ("product" in kinds and not night["commit"]):
+            return "the history holds no build that runs it"
+        base = self._accepted_build(reference, history, formula)
+        try:
+            self._try(arms_of(_on(formula, self._build_of(base), "base")))
+        except OutOfTime:
+            raise NotCompared(_PUT_OFF) from None
+        except (BadInput, FirmwareFailure, NeverConnected) as error:  # tonight's build has just worked
+            return f"{base.name} cannot run it: {error}"
+        return ""
 
     def _record(self, key: str, entry: Entry) -> None:
         if math.isfinite(entry["value"]) and math.isfinite(entry["u"]):

@@ -13,6 +13,8 @@ class Reference:
     """Whose build is the accepted one."""
     values: list[tuple[float, float]]
     """Of the accepted nights since then, with this board, meter and broker."""
+    borrowed: bool
+    """The metric is new, so that build was accepted for others."""
 
 
 class Past:
@@ -45,4 +47,4 @@ class Past:
             for entry in self._series.get(key, ())
             if entry["segment"] == segment and entry["status"] in ("reference", "holds")
         ]
-        return None if night is None else Reference(night, values)
+        return None if night is None else Reference(night, values, key not in self._accepted)

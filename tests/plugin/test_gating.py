@@ -109,6 +109,24 @@ def test_nights_from_the_baseline_to_an_accepted_regression(project):
     assert (step["metric"], step["index"], step["commit"]) == ("wire_bytes(odp plain qos0 40B)", 13, culprit)
 
 
+def test_a_new_metric_is_held_to_the_accepted_build_unless_that_cannot_run_it(project):
+    login = "if (!publisher_login(deadline))"
+    no_tls_yet = "if (job.suite || !publisher_login(deadline))"
+    changes.apply(project, ("workload.c", login, no_tls_yet))
+    night = (*NIGHT, "--mqtls-trials=12", "-k", "wire_bytes")
+    assert project.pytest(*night).code == 0
+
+    changes.apply(project, ("workload.c", no_tls_yet, login))
+    changes.apply(project, changes.HARMFUL["a longer topic"][0])
+    project.edit("test_claims.py", 'Scenario("odp")', 'Scenario("odp", qos=1)')
+    assert seen(project.pytest(*night)) == (1, ["regressed"])
+
+    project.edit("test_claims.py", "qos=1", 'tls="static-rsa"')
+    new = project.pytest(*night)
+    assert (seen(new), "recorded as its baseline, since the build" in new.output) == ((0, []), True)
+    assert seen(project.pytest(*night)) == (0, ["none"])
+
+
 def test_a_budget_rotates_what_does_not_fit(project):
     project.edit("test_claims.py", 'Scenario("odp")', 'Scenario("odp", label=metric)')
     # The baseline takes 5 minutes. Later nights take 15, with their comparison.
