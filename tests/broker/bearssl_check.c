@@ -20,7 +20,8 @@ static void append_dn(void *unused, const void *part, size_t length) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 4) return 255;
+    if (argc != 4)
+        return 255;
     br_x509_decoder_context decoder;
     br_x509_decoder_init(&decoder, append_dn, NULL);
     br_x509_decoder_push(&decoder, ca, slurp(argv[1], ca));
