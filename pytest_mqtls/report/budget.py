@@ -5,6 +5,7 @@ import math
 from pytest_mqtls.report import panels
 from pytest_mqtls.report.panels import Part
 from pytest_mqtls.report.wording import Record
+from pytest_mqtls.stats.cell import GUARDS
 
 _COLOURS = {
     "sampling": panels.BLUE,
@@ -44,8 +45,7 @@ def advice(figure: Record) -> str:
         return "This is the scatter between nights. A direct comparison, with --mqtls-against, cancels it."
     # Each remedy, with the share of the variance that it removes.
     remedies = {words: found.get(source, 0.0) * 15 / 16 for source, words in _REMEDIES.items()}
-    # Sampling's u falls with the root of the count, and that of what a run did not see with the count.
-    unseen = found.get("few losses", 0.0) + found.get("rare retransmissions", 0.0)
+    unseen = sum(found.get(source, 0.0) for source in GUARDS)
     remedies["Four times the trials"] = found.get("sampling", 0.0) * 3 / 4 + unseen * 15 / 16
     best = max(remedies, key=remedies.__getitem__)
     return f"{best} would narrow the band by about {1 - math.sqrt(1 - remedies[best]):.0%}."

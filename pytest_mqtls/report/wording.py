@@ -29,6 +29,8 @@ def value(record: Record) -> str:
 
 
 def band(record: Record) -> str:
+    if (record["low"] or 0) > 0 and (record["high"] or 0) > 1e12 * record["low"]:
+        return "0 to inf"  # a few trials, on the log scale
     return f"{number(record['low'], '-inf')} to {number(record['high'], 'inf')}"
 
 

@@ -11,6 +11,7 @@ from scipy import special
 from pytest_mqtls.errors import MissingPart, MqtlsError, RigFault
 from pytest_mqtls.rig.loop import Arm
 from pytest_mqtls.rig.opening import Station
+from pytest_mqtls.stats.cell import GUARDS
 from pytest_mqtls.stats.estimate import Estimate, estimate
 from pytest_mqtls.stats.formula import Operation, Term
 from pytest_mqtls.stats.gate import PULL_REQUEST_ALPHA
@@ -151,7 +152,6 @@ def noise(station: Station, workload: Scenario | Product, trials: int) -> dict[s
         metric = family.METRICS[name]
         if plan.metered or not metric.metered:
             ratio = estimate(Operation("/", Term(name, metric, b), Term(name, metric, a)), sample)
-            # Sampling shrinks with the root of the count, the guard on few losses with the count itself.
-            scaled = (u * (share if label == "few losses" else math.sqrt(share)) for label, u in ratio.budget)
+            scaled = (u * (share if label in GUARDS else math.sqrt(share)) for label, u in ratio.budget)
             found[name] = (ratio, math.expm1(reach * math.hypot(*scaled) / ratio.value))
     return found

@@ -15,6 +15,8 @@ from pytest_mqtls.trials import Accuracy, Trial
 Real: TypeAlias = Any
 """GTC's UncertainReal, which has no type information."""
 Samples: TypeAlias = NDArray[np.float64]
+GUARDS = ("few losses", "rare retransmissions")
+"""For what a short run did not see. They fall with the count, where sampling falls with its root."""
 
 
 class Errors:

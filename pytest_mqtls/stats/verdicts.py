@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeAlias
 
+from pytest_mqtls.stats.cell import GUARDS
 from pytest_mqtls.stats.estimate import MIN_OBSERVATIONS, Arms, Estimate, estimate
 from pytest_mqtls.stats.formula import Formula
 from pytest_mqtls.stats.intervals import TAIL
@@ -102,12 +103,19 @@ def what_would_decide(found: Estimate, above: float, below: float) -> str:
     if any(warning.startswith("not resolved") for warning in found.warnings):
         return "no number of trials would decide it: that takes a finer meter or range"
     bound = min(above, below, key=lambda edge: abs(edge - found.value))
-    reach = found.high - found.value if bound > found.value else found.value - found.low
-    if bound == found.value or not 0 < reach < math.inf:
+    edge = found.high if bound > found.value else found.low
+    if bound == found.value or not 0 < abs(edge - found.value) < math.inf:
         return "the value is on the bound: no number of trials would decide it"
-    allowed = (found.u * abs(bound - found.value) / reach) ** 2
+    if min(bound, found.low) > 0 and math.isclose(found.low * found.high, found.value**2):
+        narrowing = math.log(bound / found.value) / math.log(edge / found.value)
+    else:
+        narrowing = (bound - found.value) / (edge - found.value)
     fixed = sum(part**2 for label, part in found.budget if label.startswith("meter"))
-    if fixed >= allowed:
+    room = (found.u * narrowing) ** 2 - fixed
+    if room <= 0:
         return "no number of trials would decide it: the meter's own limits reach the bound"
-    needed = max(found.trials * (found.u**2 - fixed) / (allowed - fixed), found.trials * 1.1)
+    # With k times the trials, the variance of sampling falls as 1/k, and that of the guards as 1/k².
+    guards = sum(part**2 for label, part in found.budget if label in GUARDS)
+    sampling = found.u**2 - fixed - guards
+    needed = found.trials * max(1.1, (sampling + math.sqrt(sampling**2 + 4 * room * guards)) / (2 * room))
     return f"if the value stands, about {float(f'{needed:.2g}'):,.0f} trials per arm would decide it"

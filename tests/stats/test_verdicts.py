@@ -46,9 +46,15 @@ def test_a_handful_of_trials_decides_nothing_however_exact_they_look(count):
     assert "too few trials" in finding.explanation()
 
 
-def test_the_trials_that_it_asks_for_would_decide():
-    claim = Claim(term("awake_time", 0), "", below=2.1)
-    few = cycles(30, seed=2)
+@pytest.mark.parametrize(
+    ("claim", "loss"),
+    [
+        (Claim(term("awake_time", 0), "", below=2.1), 0),
+        (Claim(term("connect_time", 0), "", above=0.02), 1e-9),  # nearly all of its band is a guard
+    ],
+)
+def test_the_trials_that_it_asks_for_would_decide(claim, loss):
+    few = cycles(30, seed=2, loss=loss)
     finding = claim.judge({0: few}, 1, 1)
     assert finding.outcome == "inconclusive"
     needed = int(finding.notes[0].split("about ")[1].split()[0].replace(",", ""))
