@@ -1,0 +1,55 @@
+"""What this release wrote, kept in `format_1/`, must open whole in every later one. Never rewrite those."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from pytest_mqtls.resources import bundled
+from pytest_mqtls.store.acceptances import read_acceptances
+from pytest_mqtls.store.history import read_nights
+from pytest_mqtls.store.ledger import read_trials
+from tests.support.projects import Project
+
+
+@pytest.fixture
+def stored(tmp_path):
+    shutil.copytree(Path(__file__).with_name("format_1"), tmp_path, dirs_exist_ok=True)
+    return Project(tmp_path)
+
+
+@pytest.mark.parametrize("run", ["run", "sweep", "product"])
+def test_every_value_of_every_trial_is_read(stored, run):
+    rows = [json.loads(line) for line in (stored.folder / run / "trials.jsonl").read_text().splitlines()]
+    trials = read_trials(stored.folder / run)
+    assert [(one.name, one.values) for one in trials] == [(row["name"], row["values"]) for row in rows]
+
+
+def test_figures_and_reports_are_made_again(stored):
+    tls, plain, http, mqtt = json.loads(stored.mqtls("analyze", "run", "--json").output)["workloads"]
+    assert tls["metrics"]["wire_bytes"]["value"] == 2754
+    assert plain["metrics"]["efficiency"]["value"] == pytest.approx(70.65, abs=0.01)
+    assert http["metrics"]["request_rate"]["value"] == pytest.approx(50.08, abs=0.01)
+    assert mqtt["metrics"]["total_rate"]["value"] == pytest.approx(927.8, abs=0.1)
+    for run, text in (("run", "68.86"), ("sweep", "TLS_AES_128_GCM_SHA256")):
+        assert stored.mqtls("report", run).code == 0
+        assert text in (stored.folder / run / "report.html").read_text()
+    trace = json.loads(stored.mqtls("analyze", "product/meter-1.csv", "--json").output)
+    assert trace["metrics"]["energy"]["value"] == pytest.approx(1.196, abs=0.001)
+
+
+def test_a_rig_file_a_night_and_an_acceptance_still_gate(stored):
+    [night] = read_nights(stored.folder / "history")
+    shutil.copytree(bundled("firmware"), stored.folder / "history/builds" / night["firmware"])
+    [acceptance] = read_acceptances(stored.folder).values()
+    assert (acceptance.metric, acceptance.workload, acceptance.up_to) == ("wire_bytes", "qos1", 0.15)
+    gate = """
+    def test_gate(rig):
+        assert rig.metric("wire_bytes", Scenario("odp", qos=1, payload_bytes=60)).not_regressed(0.1)
+    """
+    result = Project(stored.folder, gate).pytest(
+        "--rig=rig.toml", "--mqtls-history=history", "--mqtls-trials=6"
+    )
+    assert [verdict["outcome"] for verdict in result.summary["verdicts"]] == ["holds"], result.output
+    assert list(read_nights(stored.folder / "history")[-1]["metrics"]) == list(night["metrics"])
