@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pytest_mqtls.errors import FirmwareFailure as FirmwareFailure
     from pytest_mqtls.errors import Inconclusive as Inconclusive
+    from pytest_mqtls.errors import NotCompared as NotCompared
     from pytest_mqtls.errors import RigFault as RigFault
     from pytest_mqtls.rig.opening import open_rig as open_rig
     from pytest_mqtls.rig.relations import all_of as all_of
@@ -25,6 +26,7 @@ _HOMES = {
     "HttpLoad": "workloads.http",
     "Inconclusive": "errors",
     "MqttLoad": "workloads.mqtt",
+    "NotCompared": "errors",
     "Product": "workloads.product",
     "RigFault": "errors",
     "Scenario": "workloads.scenario",

@@ -20,6 +20,10 @@ class PassingFault(RigFault):
     """A rig fault from which the driver has recovered, so the same block may be tried again."""
 
 
+class SpoiledTrials(RigFault):
+    """The rig has been wrong for some time, so the run's earlier trials must not be resumed from."""
+
+
 class NeverConnected(RigFault):
     """No loss-free cycle reached the broker. Where another build does, that is the firmware's failure."""
 

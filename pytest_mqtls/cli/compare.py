@@ -1,5 +1,6 @@
 """`mqtls compare`."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -145,6 +146,11 @@ def _of_runs(a: Path, b: Path, column: str | None, notes: list[str]) -> Iterator
 def _workloads(run: Path) -> dict[str, list[Trial]]:
     """Without a gate's base, which is not that run's own code."""
     groups = by_workload(trial for trial in read_trials(run) if not trial.stream.endswith("/base"))
+    builds = Counter((trials[0].name, trials[0].rig) for trials in groups)
+    if twice := next((name for (name, _), count in builds.items() if count > 1), None):
+        raise BadInput(
+            f"{run} holds several builds of {twice}, since it was resumed after an edit; run it anew"
+        )
     named = {trials[0].name: trials for trials in groups}
     if len(named) < len(groups):
         return {f"{trials[0].name} on {trials[0].rig}": trials for trials in groups}

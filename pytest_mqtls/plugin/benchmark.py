@@ -25,6 +25,11 @@ def wanted(config: pytest.Config) -> bool:
     return asked and not config.getoption("benchmark_skip", False)
 
 
+def regressed(config: pytest.Config) -> bool:
+    """By --benchmark-compare-fail, which ends the process only after our reports are written."""
+    return bool(getattr(vars(config).get("_benchmarksession"), "performance_regressions", None))
+
+
 def keep_under_benchmark_only(items: Iterable[pytest.Item]) -> None:
     for item in items:
         item.own_markers[:] = [

@@ -25,6 +25,7 @@ class Measurer:
         self._stack = ExitStack()
         self._station: Station | None = None
         self._spent_s = 0.0
+        self._measured: set[str] = set()
         benchmark.keep_under_benchmark_only(ours)
         if self._options.history and self._options.budget_s is not None:
             self._longest_waiting_first(items)
@@ -70,22 +71,27 @@ class Measurer:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if item.nodeid not in self._claims or (call.when != "call" and call.excinfo is None):
-            return report
-        claim, station = self._claims[item.nodeid], self._station
+        station = self._station
         verdicts = list(station.rig._verdicts) if station else []
+        if measured := bool(station and (verdicts or station.loop.samples)):
+            self._measured.add(item.nodeid)
+        ends_ours = item.nodeid in self._claims and (call.when == "call" or call.excinfo is not None)
+        # A teardown can measure too, and so can a test that asks for the rig only as it runs.
+        if not ends_ours and not (measured and call.when != "setup"):
+            return report
+        claim = self._claims.get(item.nodeid) or claim_of(item)
         names = (station.parts.spec.name, station.parts.spec.choices["device"].kind) if station else ()
         gate = item.get_closest_marker("gate") is not None or any(
             one._finding.details.get("gate") for one in verdicts
         )
-        by_rig = "rig" in getattr(item, "fixturenames", ()) and (gate or claim.id is not None)
+        must_measure = (gate or claim.id is not None) and _has_the_rig_to_itself(item)
         status, message = classify(
             report,
             call.excinfo.value if call.excinfo else None,
             verdicts,
             claim,
             next((claim.refuted_on[name] for name in names if name in claim.refuted_on), None),
-            measured_nothing=bool(station and by_rig and not verdicts and not station.loop.samples),
+            measured_nothing=must_measure and item.nodeid not in self._measured,
         )
         shown = {
             "test": item.nodeid,
@@ -121,6 +127,7 @@ class Measurer:
             "parts": station.parts.identity(),
             "rig_seconds": station.loop.spent_s - self._spent_s,
             "out_of_time": station.loop.refusals > 0,
+            "spoiled": station.loop.spoiled,
             "tonight": {key: {**entry, "test": item.nodeid} for key, entry in station.gate.tonight.items()},
             "timings": benchmark.timings(station.loop.samples) if benchmark.wanted(self._config) else [],
         }
@@ -138,6 +145,13 @@ class Measurer:
             self._seat.announce(f"rig fault while releasing the rig: {fault}; try `mqtls reset`")
         self._seat.leave()
         yield
+
+
+def _has_the_rig_to_itself(item: pytest.Item) -> bool:
+    """A fixture of a wider scope may have measured for it, during an earlier test."""
+    fixtures = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
+    shared = (one for known in fixtures.values() for one in known if one.scope != "function")
+    return "rig" in fixtures and not any("rig" in one.argnames for one in shared)
 
 
 def _on_device(item: pytest.Item) -> bool:

@@ -9,6 +9,8 @@ import pytest
 from pytest_mqtls.errors import BadInput, Inconclusive, MissingPart, MqtlsError, NotCompared, RigFault
 from pytest_mqtls.rig.relations import Verdict
 
+_SKIPS = {Inconclusive: "inconclusive", MissingPart: "missing part", NotCompared: "not compared"}
+
 
 @dataclass(frozen=True)
 class ClaimMark:
@@ -46,34 +48,35 @@ def classify(
     measured_nothing: bool,
 ) -> tuple[str, str]:
     """Rewrites the report. Returns a status of our own, if there is one, and its message."""
-    refuted = [one for one in verdicts if one._examined and one._finding.outcome in ("refuted", "regressed")]
+    refuted = [one for one in verdicts if one._finding.outcome in ("refuted", "regressed")]
+    excuse = known_refuted or (
+        "" if claim.decides else "refuted here; this claim belongs to the paper's hardware"
+    )
     if isinstance(error, RigFault):
         _fail(report, f"rig fault: {error}")
         return "rig fault", str(error)
-    for kind, status in (
-        (Inconclusive, "inconclusive"),
-        (MissingPart, "missing part"),
-        (NotCompared, "not compared"),
-    ):
-        if isinstance(error, kind):
-            _skip(report, str(error))
-            return status, str(error)
+    if status := next((status for kind, status in _SKIPS.items() if isinstance(error, kind)), None):
+        # The test ended before it came to assert these.
+        if not excuse and (unseen := [one for one in refuted if not one._examined]):
+            _fail(report, f"{unseen[0]}\nand besides, {status}: {error}")
+            return "", ""
+        _skip(report, str(error))
+        return status, str(error)
     if isinstance(error, MqtlsError):
         _fail(report, f"{'bad input' if isinstance(error, BadInput) else 'firmware failure'}: {error}")
         return "", str(report.longrepr)
-    if isinstance(error, AssertionError) and refuted:
-        if report.failed and (known_refuted or not claim.decides):
-            report.outcome = "skipped"
-            report.wasxfail = known_refuted or "refuted here; this claim belongs to the paper's hardware"
+    if isinstance(error, AssertionError) and (seen := [one for one in refuted if one._examined]):
+        if report.failed and excuse:
+            report.outcome, report.wasxfail = "skipped", excuse
         elif hasattr(report.longrepr, "addsection"):
-            explained = dict.fromkeys(str(one) for one in refuted if not one._members)
+            explained = dict.fromkeys(str(one) for one in seen if not one._members)
             report.longrepr.addsection("verdict", "\n".join(explained))  # type: ignore[union-attr]
-    elif error is None and report.when == "call":
+    elif error is None:
         if forgotten := [one for one in verdicts if not one._examined]:
             _fail(report, f"a verdict was never asserted; put `assert` before it:\n{forgotten[0]}")
         elif measured_nothing:
             _fail(report, "this test is marked as a claim or a gate, but it measured nothing")
-        elif known_refuted:
+        elif known_refuted and report.when == "call":
             _fail(report, f"[XPASS(strict)] the claim holds, but is marked as refuted here: {known_refuted}")
     return "", ""
 

@@ -41,7 +41,7 @@ class Progress:
         self._done_s += self._expected_s({test} & self._left)
         self._left.discard(test)
         if rig_seconds is not None:
-            self._found_s[test] = rig_seconds
+            self._found_s[test] = self._found_s.get(test, 0.0) + rig_seconds
 
     def tick(self, doing: str) -> None:
         now_s = time.monotonic()

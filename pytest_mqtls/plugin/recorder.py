@@ -153,6 +153,8 @@ class Recorder:
             summary = self.run.summary
             if "rig" in result:
                 summary["parts"].setdefault(result["rig"], {}).update(result["parts"])
+            if result.get("spoiled"):
+                self.run.spoil()
             summary["verdicts"] = [verdict for one in self._results for verdict in one["verdicts"]]
             summary["undecided"] = [
                 {"test": one["test"], "status": one["status"] or "failed", "message": one["message"]}
@@ -181,7 +183,8 @@ class Recorder:
             write_reports(self.run.folder, self._options.history, self.run.ledger.trials)
             self.progress.save()
             self._closing.append(f"the run is in {self.run.folder}")
-            if not finished and self.run.summary["trials"] and not self._options.history:
+            worth_resuming = self.run.summary["trials"] and self.run.summary["setup"]
+            if not finished and worth_resuming and not self._options.history:
                 self._closing.append(f"to resume it, add --mqtls-out={shlex.quote(str(self.run.folder))}")
 
     def _exit_code(self, session: pytest.Session, statuses: Counter[str]) -> int:
@@ -193,6 +196,10 @@ class Recorder:
             self._closing.append("exit 1: inconclusive is not a pass here (see --mqtls-inconclusive)")
         if self._config.getoption("mqtls_strict") and statuses["missing part"]:
             self._closing.append("exit 1: the rig lacks a part that a test needs (--mqtls-strict)")
+        if benchmark.regressed(self._config):
+            self._closing.append("exit 1: by --benchmark-compare-fail")
+        for test in self._never_fitting():
+            self._closing.append(f"exit 1: {test} went first, and still did not fit; raise --mqtls-budget")
         gates = [one for result in self._results for one in result["verdicts"] if one.get("gate")]
         decided = any(one["outcome"] != "inconclusive" for one in gates)
         baseline = any(
@@ -203,6 +210,12 @@ class Recorder:
         ):
             self._closing.append("exit 1: the gate decided nothing")
         return 1 if self._closing else int(session.exitstatus)
+
+    def _never_fitting(self) -> list[str]:
+        """Such a test would be put off every night, above all when a regression makes it take longer."""
+        tried = [one for one in self._results if one.get("rig_seconds") or one.get("out_of_time")]
+        firsts = {one["rig"]: one for one in reversed(tried)}
+        return [one["test"] for one in firsts.values() if one["out_of_time"] and self._options.history]
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         summary = self.run.summary

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,10 +16,19 @@ from pytest_mqtls.rig.loop import Arm, Loop, OutOfTime, arms_of
 from pytest_mqtls.rig.nightly import Past, Reference
 from pytest_mqtls.rig.roles import Build
 from pytest_mqtls.stats.estimate import Estimate, estimate
-from pytest_mqtls.stats.formula import Formula, Operation, Term, has_difference, phrase, substitute, terms
-from pytest_mqtls.stats.gate import PULL_REQUEST_ALPHA, Regression, confirmation_alpha, screen
+from pytest_mqtls.stats.formula import (
+    Formula,
+    Operation,
+    Term,
+    directions,
+    has_difference,
+    phrase,
+    substitute,
+    terms,
+)
+from pytest_mqtls.stats.gate import Regression, confirmation_alpha, screen
 from pytest_mqtls.stats.verdicts import Finding
-from pytest_mqtls.store.acceptances import Acceptance, read_acceptances
+from pytest_mqtls.store.acceptances import FOLDER, Acceptance, read_acceptances
 from pytest_mqtls.store.history import Entry, kept_build, read_nights
 from pytest_mqtls.store.runs import git
 
@@ -35,7 +45,7 @@ class Gate:
     history: Path | None = None
     tonight: dict[str, Entry] = field(default_factory=dict, init=False)
 
-    def decide(self, formula: Formula, detect: float) -> Finding:
+    def decide(self, formula: Formula, detect: float, larger_is_better: bool | None) -> Finding:
         if any(arm.workload.kind not in ("scenario", "product") for arm in arms_of(formula)):
             raise BadInput(
                 "a gate compares two builds, which only a Scenario or a Product has; assert a bound instead"
@@ -44,13 +54,18 @@ class Gate:
             raise BadInput(
                 f"a gate works in percent, which a difference does not have; gate a ratio, not {formula}"
             )
-        if self.against is not None:
-            base = self._base
-            return self._compare(
-                formula, detect, base, self._allowed(formula, self._added_since(base)), PULL_REQUEST_ALPHA
+        ways = directions(formula) if larger_is_better is None else {larger_is_better}
+        if len(ways) > 1:
+            raise BadInput(
+                f"the metrics in {formula} do not say which way is worse: "
+                "write not_regressed(larger_is_better=True), or False"
             )
+        rule = Regression(formula, "", detect, ways.pop())
+        if self.against is not None:
+            allowed = self._allowed(formula, self._added_since(self._base))
+            return self._compare(replace(rule, allowed=allowed), self._base)
         if self.history is not None:
-            return self._night(formula, detect, self.history)
+            return self._night(rule, self.history)
         raise NotCompared("nothing to compare with: pass --mqtls-against origin/main, or --mqtls-history DIR")
 
     @cached_property
@@ -65,46 +80,55 @@ class Gate:
     def _past(self) -> Past:
         return Past(read_nights(self.history, self.loop.rig) if self.history else [])
 
-    def _compare(self, formula: Formula, detect: float, base: Base, allowed: float, alpha: float) -> Finding:
-        arms = arms_of(formula)
+    def _compare(self, rule: Regression, base: Base) -> Finding:
+        """The rule's formula is still the figure of one build."""
+        formula, arms = rule.formula, arms_of(rule.formula)
         if base.lacks_firmware and any(arm.workload.kind == "scenario" for arm in arms):
             raise BadInput(f"no firmware to compare with: {base.lacks_firmware}")
         old, new = _on(formula, self._build_of(base), "base"), _on(formula, self.candidate, "candidate")
-        rule = replace(_rule(formula, base.name, detect, allowed), formula=Operation("/", new, old))
-        rule.alpha, rule.paired = alpha, all(self.loop.plan(arm).repeatable for arm in arms)
+        paired = all(self.loop.plan(arm).repeatable for arm in arms)
+        rule = replace(_against(rule, base.name), formula=Operation("/", new, old), paired=paired)
         lossy = any(getattr(arm.workload, "loss", 0) for arm in arms)
         try:
             finding = self.loop.decide(rule, "gate", half_looks=not lossy)
-        except NeverConnected as fault:
-            self._blame(fault, arms_of(old))
+        except (NeverConnected, FirmwareFailure) as fault:
+            with suppress(OutOfTime):
+                self._blame(fault, base, old, new)
             raise
         sample = self.loop.last_sample
         if not sample:
             return finding
-        sides = {
-            name: estimate(side, {arm: sample[arm] for arm in arms_of(side)})
-            for name, side in (("base", old), ("candidate", new))
-        }
+        before, after = (estimate(side, {arm: sample[arm] for arm in arms_of(side)}) for side in (old, new))
+        if before.value < 0 or before.value == after.value == 0:
+            raise BadInput(
+                f"a gate works in percent, which has no meaning where the base has {formula} = "
+                f"{before.value:.4g}; assert a bound instead, such as .less_than(...)"
+            )
         return replace(
-            finding, details={**finding.details, **{name: one.record() for name, one in sides.items()}}
+            finding, details={**finding.details, "base": before.record(), "candidate": after.record()}
         )
 
     def _build_of(self, base: Base) -> Build:
         return replace(base.build, checkout=self.candidate.project) if base.commit else base.build
 
-    def _try(self, arms: list[Arm]) -> None:
-        self.loop.sample(dict.fromkeys(arms, 1), "blame", exact=True)
+    def _try(self, formula: Formula) -> None:
+        self.loop.sample(dict.fromkeys(arms_of(formula), 1), "blame", exact=True)
 
-    def _blame(self, fault: NeverConnected, base_arms: list[Arm]) -> None:
-        """If the base connects on this very rig, the rig is not at fault."""
-        try:
-            self._try(base_arms)
-        except OutOfTime:
-            return
-        does = "works" if any(arm.workload.kind == "product" for arm in base_arms) else "connects"
-        raise FirmwareFailure(f"{fault}. The base build {does} on the same rig") from None
+    def _blame(self, fault: Exception, base: Base, old: Formula, new: Formula) -> None:
+        """If one build works on this very rig, the other is at fault and the rig is not."""
+        if self.loop.last_arm in arms_of(old):
+            self._try(new)
+            raise FirmwareFailure(
+                f"the base, {base.name}, is broken, though this build works: {fault}\n"
+                "Compare with the last revision that worked"
+            ) from None
+        if isinstance(fault, NeverConnected):
+            self._try(old)
+            does = "works" if any(arm.workload.kind == "product" for arm in arms_of(old)) else "connects"
+            raise FirmwareFailure(f"{fault}. The base build {does} on the same rig") from None
 
-    def _night(self, formula: Formula, detect: float, history: Path) -> Finding:
+    def _night(self, rule: Regression, history: Path) -> Finding:
+        formula = rule.formula
         key, found = _key(formula), self._measure_tonight(formula)
         segment = self._segment()
         reference = self._past.reference(key, segment)
@@ -117,20 +141,26 @@ class Gate:
         if reference is None:
             self._record(key, entry)
             raise NotCompared(f"first night on this rig: {formula} = {found} is recorded as the baseline")
-        if reference.borrowed and (why := self._cannot_run(reference, history, formula)):
-            self._record(key, entry)
-            raise NotCompared(f"{formula} is new, and {found} is recorded as its baseline, since {why}")
         fresh = [name for name in self.acceptances if name not in reference.night["acceptances"]]
         accepting = any(_covers(self.acceptances[name], formula) for name in fresh)
-        rule = _rule(formula, "its history", detect, 0.0)
-        finding = None if accepting else screen(rule, (found.value, u), reference.values)
+        if (reference.borrowed or accepting) and (why := self._cannot_run(reference, history, formula)):
+            self._record(key, entry)
+            raise NotCompared(f"{formula} = {found} is recorded as its baseline, since {why}")
+        finding = (
+            None if accepting else screen(_against(rule, "its history"), (found.value, u), reference.values)
+        )
         if finding is None:
-            alpha = confirmation_alpha(self._past.metrics)
-            base = self._accepted_build(reference, history, formula)
-            refusals = self.loop.refusals
-            finding = self._compare(formula, detect, base, self._allowed(formula, fresh), alpha)
+            alpha, refusals = confirmation_alpha(self._past.metrics), self.loop.refusals
+            rule = replace(rule, alpha=alpha, allowed=self._allowed(formula, fresh))
+            try:
+                base = self._accepted_build(reference, history, formula)
+            except BadInput as error:
+                raise BadInput(
+                    f"{error}. If it is gone for good, `mqtls accept` moves the reference"
+                ) from None
+            finding = self._compare(rule, base)
             if self.loop.refusals > refusals:
-                raise NotCompared(_PUT_OFF)
+                raise NotCompared(f"{_PUT_OFF}. Unconfirmed, {formula} = {found}")
         else:
             finding = replace(
                 finding, estimate=replace(finding.estimate, trials=found.trials, modelled=found.modelled)
@@ -143,17 +173,16 @@ class Gate:
         return finding
 
     def _cannot_run(self, reference: Reference, history: Path, formula: Formula) -> str:
-        """Why the accepted build is no base for a workload that is newer than it, if it is none."""
-        night, kinds = reference.night, {arm.workload.kind for arm in arms_of(formula)}
-        if ("scenario" in kinds and not night["firmware"]) or ("product" in kinds and not night["commit"]):
-            return "the history holds no build that runs it"
-        base = self._accepted_build(reference, history, formula)
+        """Why the accepted build is no base for this formula, if it is none. Tonight's has just worked."""
         try:
-            self._try(arms_of(_on(formula, self._build_of(base), "base")))
+            base = self._accepted_build(reference, history, formula)
+            if base.lacks_firmware and any(arm.workload.kind == "scenario" for arm in arms_of(formula)):
+                return base.lacks_firmware
+            self._try(_on(formula, self._build_of(base), "base"))
         except OutOfTime:
             raise NotCompared(_PUT_OFF) from None
-        except (BadInput, FirmwareFailure, NeverConnected) as error:  # tonight's build has just worked
-            return f"{base.name} cannot run it: {error}"
+        except (BadInput, FirmwareFailure, NeverConnected) as error:
+            return f"the accepted build cannot run it: {error}"
         return ""
 
     def _record(self, key: str, entry: Entry) -> None:
@@ -196,13 +225,15 @@ class Gate:
         if base.commit is None:
             name = bases.identify(base.name, self.candidate.project) if self.acceptances else ""
             return [file for file, acceptance in self.acceptances.items() if acceptance.base == name]
-        merged = read_acceptances(base.build.project)
+        project, merged = self.candidate.project, read_acceptances(base.build.project)
+        # The base may have deleted one that this branch still has from it.
+        fork = git(project, "merge-base", base.commit, "HEAD") or base.commit
         return [
             file
             for file, acceptance in self.acceptances.items()
             if file not in merged
-            and git(self.candidate.project, "merge-base", "--is-ancestor", "--", acceptance.base, base.commit)
-            is not None
+            and git(project, "cat-file", "-e", f"{fork}:./{FOLDER}/{file}") is None
+            and git(project, "merge-base", "--is-ancestor", "--", acceptance.base, base.commit) is not None
         ]
 
     def _allowed(self, formula: Formula, files: Collection[str]) -> float:
@@ -210,10 +241,8 @@ class Gate:
         return math.prod(1 + acceptance.up_to for acceptance in covering) - 1
 
 
-def _rule(formula: Formula, base_name: str, detect: float, allowed: float) -> Regression:
-    better = next(terms(formula)).metric.larger_is_better
-    statement = phrase(formula, f"not {detect * 100:g}% worse than {base_name}")
-    return Regression(formula, statement, detect, better, allowed=allowed)
+def _against(rule: Regression, base_name: str) -> Regression:
+    return replace(rule, statement=phrase(rule.formula, f"not {rule.detect * 100:g}% worse than {base_name}"))
 
 
 def _on(formula: Formula, build: Build, side: str) -> Formula:

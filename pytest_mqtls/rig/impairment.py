@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from pytest_mqtls.errors import MissingPart, RigFault
+from pytest_mqtls.errors import MissingPart, RigFault, SpoiledTrials
 from pytest_mqtls.rig.roles import Counts
 from pytest_mqtls.stats.intervals import clopper_pearson
 from pytest_mqtls.workloads.conditions import Conditions
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # A long run makes thousands of checks, and a false rig fault must stay rare in all of them together.
 _TAIL = 1e-7
+_DOUBT = 0.01
 
 
 class Impairment:
@@ -49,21 +50,22 @@ class Impairment:
             if connected and not packets:
                 raise RigFault(f"loss not applied: the link saw no packets {_WAYS[way]}; check its interface")
             before = self._totals[loss, way]
-            self._totals[loss, way] = (before[0] + packets, before[1] + dropped)
+            total = (before[0] + packets, before[1] + dropped)
             # The block shows a link that has just broken, and the total one that is a little off.
-            self._check(loss, way, packets, dropped)
-            self._check(loss, way, *self._totals[loss, way])
+            for seen, lost in ((packets, dropped), total):
+                if not self._fits(loss, seen, lost, _TAIL):
+                    raise (RigFault if self._fits(loss, *before, _DOUBT) else SpoiledTrials)(
+                        f"loss not applied: {loss:.1%} was asked for, but the link dropped "
+                        f"{lost} of {seen} packets {_WAYS[way]} ({lost / seen:.1%})"
+                    )
+            self._totals[loss, way] = total
         return found
 
-    def _check(self, loss: float, way: str, packets: int, dropped: int) -> None:
+    def _fits(self, loss: float, packets: int, dropped: int, tail: float) -> bool:
         per_draw = 2 * self._parts.link().burst_packets - 1  # bursts widen the variance by about this
         draws = round(packets / per_draw)
-        low, high = clopper_pearson(round(dropped / per_draw), draws, _TAIL) if draws else (0, 1)
-        if not low <= loss <= high:
-            raise RigFault(
-                f"loss not applied: {loss:.1%} was asked for, but the link dropped "
-                f"{dropped} of {packets} packets {_WAYS[way]} ({dropped / packets:.1%})"
-            )
+        low, high = clopper_pearson(round(dropped / per_draw), draws, tail) if draws else (0, 1)
+        return low <= loss <= high
 
 
 _WAYS = {"up": "towards the broker", "down": "towards the device"}

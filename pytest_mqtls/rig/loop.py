@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from pytest_mqtls.errors import MissingPart, NeverConnected, PassingFault, RigFault
+from pytest_mqtls.errors import MissingPart, NeverConnected, PassingFault, RigFault, SpoiledTrials
 from pytest_mqtls.rig.roles import Build, Runner
 from pytest_mqtls.stats.estimate import MIN_OBSERVATIONS, UNKNOWN
 from pytest_mqtls.stats.formula import Formula, terms
@@ -58,6 +58,10 @@ class Loop:
     """Rig time of what this process has measured."""
     refusals: int = field(default=0, init=False)
     """How often the budget has stopped it."""
+    spoiled: bool = field(default=False, init=False)
+    """A fault has cast doubt on the trials that came before it."""
+    last_arm: Arm | None = field(default=None, init=False)
+    """Whose build or run an error came from."""
     last_sample: dict[Arm, list[Trial]] = field(default_factory=dict, init=False)
     samples: list[dict[Arm, list[Trial]]] = field(default_factory=list, init=False)
     """Each sample that was read, for whoever reports on the current test to empty."""
@@ -107,11 +111,12 @@ class Loop:
         if exact:
             stream += f"-{max(counts.values())}"
             plans = {arm: _fitted(plan, counts[arm]) for arm, plan in plans.items()}
-        if not all(plan.repeatable for plan in plans.values()):
-            # Trials from another time of night were not interleaved with these arms.
-            company = "\n".join(sorted(arm.workload.key() for arm in counts))
-            stream += f"-{hashlib.sha256(company.encode()).hexdigest()[:8]}"
         arms = sorted(counts, key=lambda arm: (arm.side, arm.workload.key()))
+        builds = {arm: self._build(arm) for arm in arms}
+        if not all(plan.repeatable for plan in plans.values()):
+            # Trials from another time of night, or from before an edit, were not interleaved with these arms.
+            company = "\n".join(arm.workload.key() + builds[arm] for arm in arms)
+            stream += f"-{hashlib.sha256(company.encode()).hexdigest()[:8]}"
         rounds = max(math.ceil(counts[arm] / plans[arm].block) for arm in arms)
         jobs = [
             (arm, block, min(plans[arm].block, counts[arm] - block * plans[arm].block))
@@ -119,9 +124,7 @@ class Loop:
             for arm in (reversed(arms) if block % 2 else arms)
             if block * plans[arm].block < counts[arm]
         ]
-        stored = {
-            arm: (self.rig, arm.workload.record(), self._build(arm), _stored(stream, arm)) for arm in arms
-        }
+        stored = {arm: (self.rig, arm.workload.record(), builds[arm], _stored(stream, arm)) for arm in arms}
         keys = {(arm, block): block_key(*stored[arm], block) for arm, block, _ in jobs}
         # First whatever no other worker is measuring, then the rest.
         for wait in (False, True) if all(plan.repeatable for plan in plans.values()) else (True,):
@@ -142,6 +145,7 @@ class Loop:
 
     def _build(self, arm: Arm) -> str:
         self._refuse_if_broken(arm)
+        self.last_arm = arm
         try:
             return self._runner(arm).build(arm.workload)
         except RigFault as fault:
@@ -175,7 +179,7 @@ class Loop:
 
     def _run(self, arm: Arm, count: int, seed: int) -> tuple[list[Trial], int]:
         faults = self._faults.setdefault(arm.workload.kind, [])
-        retries = 0
+        retries, self.last_arm = 0, arm
         while True:
             try:
                 trials = self._runner(arm).run(arm.workload, count, seed)
@@ -184,6 +188,7 @@ class Loop:
                     retries += 1
                     self.progress(f"retry {retries} of {_RETRIES} after: {fault}")
                     continue
+                self.spoiled |= isinstance(fault, SpoiledTrials)
                 if not isinstance(fault, NeverConnected):  # other workloads and builds may still work
                     faults.append(fault)
                 raise

@@ -159,6 +159,8 @@ def measuring(
             run.summary["verdicts"] = [
                 {"test": None, "claim": None, **one._finding.record()} for one in verdicts
             ]
+            if station.loop.spoiled:
+                run.spoil()
             station.close()
             record_night(run, spec, options, station.gate.tonight)
     finally:

@@ -6,9 +6,9 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from pytest_mqtls.errors import BadInput, Inconclusive
-from pytest_mqtls.stats.formula import Formula, Operation, has_difference, phrase, terms, unit
+from pytest_mqtls.stats.formula import Formula, Operation, is_positive, phrase, unit
 from pytest_mqtls.stats.verdicts import Claim, Finding, Outcome
-from pytest_mqtls.workloads.base import number
+from pytest_mqtls.workloads.base import number, one_of
 
 if TYPE_CHECKING:
     from pytest_mqtls.rig.rig import Rig
@@ -109,9 +109,14 @@ class Quantity:
         statement = phrase(self._formula, f"within {margin * 100:g}% of 1")
         return self._rig._decide(Claim(self._formula, statement, 1 / (1 + margin), 1 + margin))
 
-    def not_regressed(self, detect: float = 0.10) -> Verdict:
-        """Against the base build or the history. `detect` is the regression that must not get through."""
-        return self._rig._gate(self._formula, number("detect", detect, 1e-6, 1, " (10% is 0.10)"))
+    def not_regressed(self, detect: float = 0.10, *, larger_is_better: bool | None = None) -> Verdict:
+        """Against the base build or the history. `detect` is the regression that must not get through.
+
+        Which way is better follows from the metrics, unless `larger_is_better` says.
+        """
+        one_of("larger_is_better", larger_is_better, (None, False, True))
+        detect = number("detect", detect, 1e-6, 1, " (10% is 0.10)")
+        return self._rig._gate(self._formula, detect, larger_is_better)
 
     def __bool__(self) -> bool:
         raise BadInput(
@@ -125,8 +130,7 @@ class Quantity:
         if not isinstance(bound, Quantity):
             return self._formula, _constant(bound)
         difference = self - bound  # which also refuses unlike units
-        signed = has_difference(self._formula) or has_difference(bound._formula)
-        if signed or any(term.metric.can_be_zero for term in terms(difference._formula)):
+        if not (is_positive(self._formula) and is_positive(bound._formula)):
             return difference._formula, 0.0
         return (self / bound)._formula, 1.0
 

@@ -86,11 +86,15 @@ class Rig:
         """A refutation stands only if fresh trials repeat it."""
         finding = self._loop.decide(claim)
         if finding.outcome == "refuted":
-            first, finding = finding, self._loop.decide(claim, "confirm")
+            first, refusals = finding, self._loop.refusals
+            finding = self._loop.decide(claim, "confirm")
             if finding.outcome == "refuted":
                 finding = replace(
                     finding, notes=(f"these are fresh trials; the first gave {first.estimate}",)
                 )
+            elif self._loop.refusals > refusals:
+                note = "refuted once, but the budget ran out before fresh trials could confirm that"
+                finding = replace(first, outcome="inconclusive", notes=(note,))
             else:
                 note = f"refuted at first, by {first.estimate}, but these fresh trials did not repeat that"
                 finding = replace(finding, outcome="inconclusive", notes=(note, *finding.notes))
@@ -98,6 +102,6 @@ class Rig:
         published = published_beside(claim.formula, self._loop.last_sample)
         return replace(finding, details={"as_published": published}) if published else finding
 
-    def _gate(self, formula: Formula, detect: float) -> Verdict:
-        finding = self._gatekeeper.decide(formula, detect)
+    def _gate(self, formula: Formula, detect: float, larger_is_better: bool | None) -> Verdict:
+        finding = self._gatekeeper.decide(formula, detect, larger_is_better)
         return Verdict(replace(finding, details={**finding.details, "gate": True}), self._verdicts)

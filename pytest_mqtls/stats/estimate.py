@@ -10,7 +10,7 @@ import numpy as np
 from GTC import reporting, ureal
 
 from pytest_mqtls.stats.cell import Cell, Errors, Real, Samples
-from pytest_mqtls.stats.formula import Formula, Operation, Term, divisors, evaluate, has_difference, unit
+from pytest_mqtls.stats.formula import Formula, Operation, Term, divisors, evaluate, is_positive, terms, unit
 from pytest_mqtls.stats.intervals import TAIL, clopper_pearson, t_quantile
 from pytest_mqtls.trials import Trial
 
@@ -71,6 +71,9 @@ def estimate(
         found = _banded(formula, result, cells, errors, tail, paired)
     notes = {trial.notes.get("warning") for trials in arms.values() for trial in trials if trial.notes}
     notes |= {warning for cell in cells.values() for warning in cell.warnings}
+    firsts = [trials[0].values for trials in arms.values()]
+    if len({values.get("timeout_s") for values in firsts}) > 1 and any(map(_timed_out, arms.values())):
+        notes.add("the arms have different time-outs, and some cycles ran into them")
     unresolved = [
         f"not resolved: the power is below the meter's offset limit of {cell.unresolved_w:.2g} W"
         for cell in cells.values()
@@ -83,6 +86,10 @@ def estimate(
         trials=min(map(len, arms.values())),
         warnings=(*sorted(filter(None, notes)), *unresolved[:1]),
     )
+
+
+def _timed_out(trials: Sequence[Trial]) -> bool:
+    return any(trial.values.get("timed_out") for trial in trials)
 
 
 def _divided_by_zero(formula: Formula, arms: Arms, tail: float, paired: bool) -> Estimate:
@@ -111,18 +118,29 @@ def _banded(
         if len(ways) > 1 or cells[formula.arm].trials[0].clustered:
             low, high = max(0.0, min(low, found.low)), min(1.0, max(high, found.high))
         return replace(found, low=low, high=high)
-    unresolved = {arm for arm, cell in cells.items() if cell.unresolved_w}
-    if any(term.arm in unresolved for term in divisors(formula)):
-        return replace(found, low=-math.inf, high=math.inf)
-    offset = sum(u for label, u in others if label == "meter offset")
-    if unresolved and isinstance(formula, Term) and offset < 0 < value:
+    unresolved = any(cell.unresolved_w for cell in cells.values())
+    if value > 0 and is_positive(formula) and not unresolved:
+        factor = math.exp(min(700.0, (found.high - value) / value))
+        return replace(found, low=value / factor, high=value * factor)
+    if isinstance(formula, Term):
+        if not (unresolved and value > 0 and any(divisors(formula))):
+            return found
         # The metric divides by that power, so the band is its inverse's, upside down.
         reach = (found.high - value) / value
         return replace(found, low=value / (1 + reach), high=value / (1 - reach) if reach < 1 else math.inf)
-    if value <= 0 or has_difference(formula) or unresolved:
-        return found
-    factor = math.exp(min(700.0, (found.high - value) / value))
-    return replace(found, low=value / factor, high=value * factor)
+    # Widened so that it holds Fieller's interval, which has no end once a divisor may be zero.
+    clearance = math.prod(_clearance(divisor, cells, tail, paired) for divisor in divisors(formula))
+    reach = (found.high - value) / clearance if clearance else math.inf
+    return replace(found, low=value - reach, high=value + reach)
+
+
+def _clearance(divisor: Formula, cells: Mapping[Hashable, Cell], tail: float, paired: bool) -> float:
+    """The share of the way to zero that its band leaves."""
+    found = estimate(
+        divisor, {term.arm: cells[term.arm].trials for term in terms(divisor)}, tail, paired=paired
+    )
+    reach = max(found.high - found.value, found.value - found.low)
+    return 1 - reach / abs(found.value) if reach < abs(found.value) else 0.0
 
 
 def _influence(result: Real, cell: Cell) -> Samples:

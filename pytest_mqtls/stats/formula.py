@@ -15,6 +15,7 @@ _OPERATORS: dict[str, Callable[[Real, Real], Real]] = {
     "*": operator.mul,
     "/": operator.truediv,
 }
+_NAMED = {"W*s": "J", "s*W": "J", "J/s": "W", "J/W": "s", "B/s/W": "B/J"}
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,16 @@ def terms(formula: Formula) -> Iterator[Term]:
         yield from terms(formula.right)
 
 
-def divisors(formula: Formula) -> Iterator[Term]:
+def divisors(formula: Formula) -> Iterator[Term | Operation]:
+    """What the formula divides by. A metered metric where more is better divides by the energy itself."""
     if isinstance(formula, Operation):
         yield from divisors(formula.left)
-        yield from terms(formula.right) if formula.symbol == "/" else divisors(formula.right)
+        if formula.symbol == "/" and not isinstance(formula.right, float):
+            yield formula.right
+        else:
+            yield from divisors(formula.right)
+    elif isinstance(formula, Term) and formula.metric.metered and formula.metric.larger_is_better:
+        yield formula
 
 
 def substitute(formula: Formula, change: Callable[[Term], Term]) -> Formula:
@@ -89,9 +96,23 @@ def phrase(formula: Formula, predicate: str) -> str:
 
 
 def has_difference(formula: Formula) -> bool:
-    return isinstance(formula, Operation) and (
-        formula.symbol == "-" or has_difference(formula.left) or has_difference(formula.right)
-    )
+    if isinstance(formula, Operation):
+        return formula.symbol == "-" or has_difference(formula.left) or has_difference(formula.right)
+    return isinstance(formula, float) and formula < 0
+
+
+def is_positive(formula: Formula) -> bool:
+    """Only then do a logarithm, and a ratio in place of a difference, make sense."""
+    return not has_difference(formula) and not any(term.metric.can_be_zero for term in terms(formula))
+
+
+def directions(formula: Formula) -> set[bool]:
+    """For each term of a formula with no difference: is the formula larger when that term is better?"""
+    if isinstance(formula, Operation):
+        return directions(formula.left) | {
+            one != (formula.symbol == "/") for one in directions(formula.right)
+        }
+    return {formula.metric.larger_is_better} if isinstance(formula, Term) else set()
 
 
 def unit(formula: Formula) -> str:
@@ -101,5 +122,7 @@ def unit(formula: Formula) -> str:
     if formula.symbol in "+-" or not right:
         return left or right
     if formula.symbol == "*":
-        return f"{left}*{right}" if left else right
-    return "" if left == right else f"{left or 1}/{f'({right})' if '/' in right else right}"
+        written = f"{left}*{right}" if left else right
+    else:
+        written = "" if left == right else f"{left or 1}/{f'({right})' if '/' in right else right}"
+    return _NAMED.get(written, written)

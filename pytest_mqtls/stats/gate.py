@@ -47,8 +47,10 @@ class Regression:
         """From one ratio's bands: at `alpha`, which can convict, and at the usual level, which can clear."""
         least, worse, worst_case = self._worsening(strict)
         most = self._worsening(usual)[2]
-        margin, allowed = math.log1p(self.detect), math.log1p(self.allowed)
-        limit = 1 + max(self.detect, self.allowed)
+        # An accepted fall of 15% leaves 0.85, not 1 / 1.15.
+        accepted = max(1e-9, 1 - self.allowed) if self.larger_is_better else 1 + self.allowed
+        margin, allowed = math.log1p(self.detect), abs(math.log(accepted))
+        limit = max(1 + self.detect, 1 / accepted, accepted)
         above, below = (1 / limit, math.inf) if self.larger_is_better else (-math.inf, limit)
 
         def finding(outcome: Outcome, band: Estimate, change: str, note: str) -> Finding:
@@ -68,8 +70,7 @@ class Regression:
             if most < allowed:
                 return finding("holds", usual, "accepted", f"{moved}, within the accepted {self.allowed:.0%}")
         convicting = worse >= margin / 2 and not worse < allowed
-        edge = (1 + self.allowed) ** (-1 if self.larger_is_better else 1)
-        hint = what_would_decide(strict, edge, edge) if convicting else what_would_decide(usual, above, below)
+        hint = what_would_decide(*((strict, accepted, accepted) if convicting else (usual, above, below)))
         return finding("inconclusive", strict if convicting else usual, "unknown", hint)
 
     def _worsening(self, ratio: Estimate) -> tuple[float, float, float]:

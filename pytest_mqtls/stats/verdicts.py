@@ -100,11 +100,13 @@ def what_would_decide(found: Estimate, above: float, below: float) -> str:
         return "it has no value: the formula divides zero by zero"
     if found.observations < MIN_OBSERVATIONS:
         return f"too few trials: a verdict needs {MIN_OBSERVATIONS} independent ones or more per arm"
-    if any(warning.startswith("not resolved") for warning in found.warnings):
-        return "no number of trials would decide it: that takes a finer meter or range"
+    if math.isinf(found.high - found.low):
+        if any(warning.startswith("not resolved") for warning in found.warnings):
+            return "no number of trials would decide it: that takes a finer meter or range"
+        return "its band has no end, since it divides by something that may be zero"
     bound = min(above, below, key=lambda edge: abs(edge - found.value))
     edge = found.high if bound > found.value else found.low
-    if bound == found.value or not 0 < abs(edge - found.value) < math.inf:
+    if bound == found.value or edge == found.value:
         return "the value is on the bound: no number of trials would decide it"
     if min(bound, found.low) > 0 and math.isclose(found.low * found.high, found.value**2):
         narrowing = math.log(bound / found.value) / math.log(edge / found.value)

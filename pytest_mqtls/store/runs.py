@@ -88,6 +88,10 @@ class Run:
             self.folder / "summary.json", json.dumps(self.summary, indent=1, allow_nan=False) + "\n"
         )
 
+    def spoil(self) -> None:
+        """No later run will resume this one."""
+        self.summary["setup"] = None
+
     def close(self, *, finished: bool) -> None:
         self.summary["finished"] = finished
         self.save()

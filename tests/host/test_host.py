@@ -95,11 +95,6 @@ def test_cpu_time_covers_descendants_and_not_waiting(host):
         assert process.wait(20).cpu_s >= busy_s - 1e-5
 
 
-def test_a_server_that_dies_before_it_listens_is_a_fault(host):
-    with host.start(["sh", "-c", "echo bad config"]) as process, pytest.raises(RigFault, match="bad config"):
-        host.wait_for_port(host.free_port(), process)
-
-
 def test_nothing_outlives_a_killed_run(table):
     script = f"""
 import time, pathlib

@@ -1,6 +1,7 @@
 """The gate, on real firmware changes in a scratch git repository."""
 
 import json
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -47,6 +48,14 @@ def test_a_pull_request_is_blocked_until_its_regression_is_accepted_and_only_tha
     for base in ("main", "feature"):  # beyond what was accepted; and as if the acceptance had been merged
         assert seen(project.pytest(f"--mqtls-against={base}", "-k", "awake")) == (1, ["regressed"])
 
+    project.git("switch", "-qc", "later")  # the base then deletes the file, which this branch still has
+    project.commit()
+    project.git("switch", "-q", "feature")
+    project.git("rm", "-rq", "accepted-regressions")
+    project.commit()
+    project.git("switch", "-q", "later")
+    assert seen(project.pytest("--mqtls-against=feature", "-k", "awake")) == (1, ["regressed"])
+
 
 def test_an_improvement_is_reported_against_a_folder(project, tmp_path_factory):
     older = Project(tmp_path_factory.mktemp("older")).with_firmware()
@@ -58,6 +67,34 @@ def test_a_build_that_cannot_connect_where_its_base_can_is_no_rig_fault(project)
     changes.apply(project, changes.NEVER_LOG_IN)
     result = project.pytest("--mqtls-against=main")
     assert (result.code, "The base build connects" in result.output) == (1, True), result.output
+
+
+def test_a_broken_base_is_named(project):
+    changes.apply(project, changes.SKIP_THE_PUBLISH)
+    project.commit()
+    project.git("checkout", "HEAD~1", "firmware")
+    result = project.pytest("--mqtls-against=main", "-k", "awake")
+    assert (result.code, "the base, main, is broken, though this build works" in result.output) == (1, True)
+
+
+def test_which_way_is_worse_follows_from_the_formula(project):
+    tests = """
+    from pytest_mqtls import Scenario
+    S = Scenario("odp")
+    def test_battery_life(rig):
+        assert (9000 / rig.metric("power", S)).not_regressed()
+    def test_unclear(rig):
+        assert (rig.metric("power", S) / rig.metric("wire_bytes", S)).not_regressed()
+    def test_told(rig):
+        assert (rig.metric("power", S) / rig.metric("wire_bytes", S)).not_regressed(larger_is_better=True)
+    def test_zero(rig):
+        assert rig.metric("timed_out", S).not_regressed()
+    """
+    changes.apply(project.write("test_claims.py", tests), changes.pause_before_publishing(1500))
+    result = project.pytest("--mqtls-against=main", "--mqtls-trials=30")
+    assert seen(result) == (1, ["regressed", "improved"])
+    assert "do not say which way is worse" in result.output
+    assert "assert a bound instead" in result.output
 
 
 @pytest.mark.parametrize(
@@ -123,7 +160,7 @@ def test_a_new_metric_is_held_to_the_accepted_build_unless_that_cannot_run_it(pr
 
     project.edit("test_claims.py", "qos=1", 'tls="static-rsa"')
     new = project.pytest(*night)
-    assert (seen(new), "recorded as its baseline, since the build" in new.output) == ((0, []), True)
+    assert (seen(new), "recorded as its baseline, since the accepted" in new.output) == ((0, []), True)
     assert seen(project.pytest(*night)) == (0, ["none"])
 
 
@@ -134,6 +171,18 @@ def test_a_budget_rotates_what_does_not_fit(project):
         assert project.pytest(*NIGHT, "--mqtls-trials=30", f"--mqtls-budget={budget}").code == 0
         [entry] = read_nights(project.folder / "history")[-1]["metrics"].values()
         assert entry["name"].startswith(expected)
+    starved = project.pytest(*NIGHT, "--mqtls-trials=30", "--mqtls-budget=7m")
+    assert (starved.code, "[wire_bytes] went first, and still did not fit" in starved.output) == (1, True)
+
+
+def test_an_acceptance_replaces_an_accepted_build_that_is_gone(project):
+    night = (*NIGHT, "--mqtls-trials=12", "-k", "wire_bytes")
+    assert project.pytest(*night).code == 0
+    shutil.rmtree(project.folder / "history/builds")
+    stuck = project.pytest(*night)
+    assert (stuck.code, "`mqtls accept` moves the reference" in stuck.output) == (1, True)
+    assert project.mqtls("accept", "wire_bytes", "--up-to=0%", "--reason=the build is lost").code == 0
+    assert [seen(project.pytest(*night)) for _ in range(2)] == [(0, []), (0, ["none"])]
 
 
 def test_a_damaged_history_stops_the_run_and_changes_nothing(project):

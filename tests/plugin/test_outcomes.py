@@ -68,6 +68,36 @@ def test_inconclusive_gate(rig):
 def test_misspelt(rig):
     assert rig.metric("eficiency", PLAIN).greater_than(1)
 
+def test_refuted_behind_a_skip(rig, slowdown):
+    unsure = rig.ratio("awake_time", PLAIN, replace(PLAIN, label="twin")).equivalent(0.001)
+    refuted = slowdown.less_than(2)
+    assert unsure
+    assert refuted
+
+@pytest.fixture(scope="module")
+def figures(rig):
+    return rig.measure(PLAIN)
+
+@pytest.mark.claim("X8")
+@pytest.mark.parametrize("use", [1, 2])
+def test_shared_fixture(figures, use):
+    assert figures["delivered"].value == 1
+
+@pytest.fixture
+def measures_afterwards(slowdown):
+    yield
+    assert slowdown.greater_than(2)
+
+def test_teardown(measures_afterwards):
+    pass
+
+@pytest.mark.claim("X9")
+def test_nothing_after_a_teardown(rig):
+    pass
+
+def test_asks_as_it_runs(request):
+    request.getfixturevalue("rig").metric("awake_time", PLAIN).less_than(1)
+
 def test_by_hand(esp8266, broker, netem, power_meter):
     with netem.impair(Conditions(loss=0.3)) as counts:
         cycles = esp8266.run(PLAIN, 30, seed=1)
@@ -99,6 +129,11 @@ def test_what_pytest_shows(result):
         "test_missing_part": "SKIPPED",
         "test_gate_with_no_base": "SKIPPED",
         "test_misspelt": "FAILED",
+        "test_refuted_behind_a_skip": "FAILED",
+        "test_shared_fixture[2]": "PASSED",
+        "test_teardown": "PASSED",
+        "test_nothing_after_a_teardown": "FAILED",
+        "test_asks_as_it_runs": "FAILED",
         "test_by_hand": "PASSED",
     }
     assert {test: result.word(test) for test in expected} == expected
@@ -148,3 +183,15 @@ def test_what_is_stored(result):
 def test_the_exit_code(tmp_path, tests, options, code):
     chosen = [f"test_claims.py::test_{name}" for name in tests.split()]
     assert Project(tmp_path, TESTS).pytest(*chosen, "--mqtls-trials=6", *options).code == code
+
+
+def test_a_claim_may_measure_in_subtests(tmp_path):
+    tests = """
+    @pytest.mark.claim("X1")
+    def test_it(rig, subtests):
+        for bound in (5, 6):
+            with subtests.test(bound=bound):
+                assert rig.metric("awake_time", Scenario("odp")).less_than(bound)
+    """
+    result = Project(tmp_path, tests).pytest("--mqtls-trials=6")
+    assert (result.code, len(result.summary["verdicts"])) == (0, 2)

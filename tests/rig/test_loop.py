@@ -112,6 +112,23 @@ def test_the_budget_bounds_rig_time_and_the_next_run_goes_on_from_there(rig_over
     assert len(second.calls) == 5
 
 
+def test_a_refutation_that_the_budget_left_unconfirmed_says_so(rig_over):
+    verdict = rig_over(ModelRunner(), budget_s=650).metric("awake_time", PLAIN).less_than(1)
+    assert (verdict.outcome, verdict.trials) == ("inconclusive", 60)
+    assert "refuted once" in str(verdict)
+
+
+def test_on_a_rig_that_drifts_no_arm_is_kept_once_its_partner_has_been_edited(rig_over):
+    first, second = (ModelRunner(tls_is_slower, repeatable=False) for _ in range(2))
+    second.build = lambda workload: "edited" if workload.tls else "model"
+    assert rig_over(first).ratio("awake_time", TLS, PLAIN).greater_than(1)
+    second.run = lambda workload, *more: [
+        replace(trial, firmware=second.build(workload)) for trial in ModelRunner.run(second, workload, *more)
+    ]
+    assert rig_over(second).ratio("awake_time", TLS, PLAIN).greater_than(1)
+    assert len(second.calls) == len(first.calls)
+
+
 def faulty(fault, on_calls):
     def extra_s(workload, call):
         if call in on_calls:

@@ -7,7 +7,7 @@ import pytest
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.stats import metrics
 from pytest_mqtls.stats.estimate import estimate
-from pytest_mqtls.stats.formula import Operation, phrase, unit
+from pytest_mqtls.stats.formula import Operation, Term, phrase, unit
 from pytest_mqtls.stats.verdicts import Claim
 from pytest_mqtls.trials import Accuracy
 from tests.support.cycles import draw, ratio, term
@@ -82,6 +82,33 @@ def test_dividing_by_a_power_that_is_not_resolved_gives_no_upper_bound():
     assert Claim(ratio("power", 0, 1), "", below=2).judge(arms, 1, 1).outcome == "inconclusive"
 
 
+def test_a_sleep_that_is_not_resolved_leaves_a_band_where_the_wake_outweighs_it():
+    def wakes(awake_s):
+        values = {"awake_s": awake_s, "wake_energy_j": 0.23 * awake_s, "sleep_energy_j": 2e-5, "sleep_s": 0.3}
+        product = {"kind": "product", "wake": "reset", "period_s": 10.0}
+        return [replace(trial, workload=product) for trial in changed(cycles(30), **values)]
+
+    new, old = (Term("", metrics.find("product", "energy_per_cycle"), arm) for arm in ("new", "old"))
+    found = estimate(Operation("/", new, old), {"new": wakes(6.0), "old": wakes(3.0)})
+    assert 1.9 < found.low < 2 < found.high < 2.1
+    assert any(warning.startswith("not resolved") for warning in found.warnings)
+
+
+def test_what_may_be_negative_or_zero_proves_nothing_by_its_scale():
+    arms = {"a": cycles(extra_s=0.01), "b": cycles()}  # a difference far inside its own band
+    a, b = term("awake_time", "a"), term("awake_time", "b")
+    assert estimate(Operation("+", a, Operation("*", -1.0, b)), arms).low < 0
+    assert estimate(Operation("/", 1.0, Operation("-", a, b)), arms).high == math.inf
+    offsets = [changed([one], reported_offset=one.values["awake_s"] - 2.06)[0] for one in cycles()]
+    found = estimate(Term("", metrics.find("product", "offset"), 0), {0: offsets})
+    assert found.low < 0 < found.value
+
+
+def test_arms_that_time_out_at_different_limits_are_flagged():
+    arms = {limit: changed(cycles(30), timeout_s=limit, timed_out=1.0) for limit in (5.0, 10.0)}
+    assert "different time-outs" in estimate(ratio("connect_time", 5.0, 10.0), arms).warnings[0]
+
+
 def test_trials_from_two_ranges_each_bring_their_own_limits():
     exact, coarse = Accuracy("exact"), Accuracy("coarse", offset_limit_w=0.01)
     found = estimate(term("power", 0), {0: cycles(30, meter=exact) + cycles(10, meter=coarse)})
@@ -126,6 +153,7 @@ def test_a_claim_among_many_is_harder_to_refute():
 def test_units_are_carried_and_checked():
     assert unit(ratio("power", 0, 1)) == ""
     assert unit(Operation("/", term("wire_bytes", 0), term("energy_per_cycle", 0))) == "B/J"
+    assert unit(Operation("*", term("power", 0), term("awake_time", 0))) == "J"
     with pytest.raises(BadInput, match="units differ"):
         Operation("-", term("power", 0), term("awake_time", 0))
 

@@ -139,11 +139,6 @@ class Agent:
             probe.bind((address, 0))
             return int(probe.getsockname()[1])
 
-    def accepts(self, address: str, port: int) -> bool:
-        with socket.socket() as probe:
-            probe.settimeout(2)
-            return probe.connect_ex((address, port)) == 0
-
     def i2c(self, bus: str, address: int, sent: list[int], count: int) -> list[int]:
         with open(bus, "r+b", buffering=0) as device:  # noqa: PTH123
             fcntl.ioctl(device, _I2C_SLAVE, address)

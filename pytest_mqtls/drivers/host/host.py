@@ -128,15 +128,6 @@ class Host:
         """Writes to a chip, then reads `count` bytes from it."""
         return bytes(self._channel.ask("i2c", bus, address, list(sent), count))
 
-    def wait_for_port(self, port: int, server: Process, timeout_s: float = 20.0) -> None:
-        """Until the server accepts a connection at this host's address."""
-        deadline_s = time.monotonic() + timeout_s
-        while not self._channel.ask("accepts", self.address, port):
-            server.require_running()
-            if time.monotonic() > deadline_s:
-                raise RigFault(f"nothing listens on {self.address}:{port} after {timeout_s:g} s")
-            time.sleep(_POLL_S)
-
     @contextmanager
     def start(
         self,

@@ -15,7 +15,7 @@ class Metric:
     larger_is_better: bool = False
     metered: bool = False
     can_be_zero: bool = False
-    """Two of these are compared by their difference, not their ratio."""
+    """Or negative. Its band is linear, and two of these are compared by their difference."""
     counts: str = ""
     """The 0-or-1 value of which this is the mean. On its own, such a metric gets an exact interval."""
 

@@ -107,4 +107,5 @@ def reported(name: str) -> Metric:
         return cell.mean_of(np.where(present, samples, 0.0)) / cell.mean_of(present.astype(float))
 
     words = name.split("_")
-    return Metric(_UNITS.get(words[-1], ""), compute, bool(_LARGER_IS_BETTER.intersection(words)))
+    better = bool(_LARGER_IS_BETTER.intersection(words))
+    return Metric(_UNITS.get(words[-1], ""), compute, better, can_be_zero=True)
