@@ -38,6 +38,11 @@ def parse_duration(text: str) -> float:
     return sum(float(count) * _SECONDS[unit] for count, _, unit in re.findall(pattern, text.lower()))
 
 
+def parse_seconds(text: str) -> float:
+    """Where a bare number can only mean seconds."""
+    return float(text) if re.fullmatch(_NUMBER, text.strip()) else parse_duration(text)
+
+
 def duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.0f} s"

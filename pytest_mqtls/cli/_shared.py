@@ -10,6 +10,7 @@ import click
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.report.terminal import figure_table
 from pytest_mqtls.stats.estimate import Estimate
+from pytest_mqtls.units import parse_seconds
 
 
 class Parsed(click.ParamType[Any]):
@@ -27,6 +28,7 @@ class Parsed(click.ParamType[Any]):
 
 
 PATH = click.Path(path_type=Path)
+SECONDS = Parsed("duration", parse_seconds)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 rig_option = click.option(
     "--rig", type=PATH, envvar="MQTLS_RIG", help="The rig file. Default: MQTLS_RIG, or the virtual rig."

@@ -1,5 +1,6 @@
 """`mqtls accept`."""
 
+import os
 from functools import partial
 from pathlib import Path
 
@@ -28,8 +29,8 @@ _USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 @click.option("--workload", default="", help="Only workloads whose name holds this text, as in ecdhe-rsa.")
 @click.option("--against", help="The base, as for --mqtls-against. Default: origin's main branch.")
 def command(metric: str, up_to: float, reason: str, workload: str, against: str | None) -> None:
-    """Accept an intended regression. Run it at the top of the project, and commit the file that it writes."""
-    project = Path()
+    """Accept an intended regression. Commit the file that it writes."""
+    project = Path(os.path.relpath(bases.find_project(Path.cwd())))
     if not reason.strip():
         raise BadInput("--reason must say why")
     try:

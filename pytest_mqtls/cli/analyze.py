@@ -8,7 +8,7 @@ import click
 import numpy as np
 
 from pytest_mqtls import units
-from pytest_mqtls.cli._shared import PATH, Parsed, json_option, print_json, show_figures
+from pytest_mqtls.cli._shared import PATH, SECONDS, Parsed, json_option, print_json, show_figures
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.stats.describe import by_workload, describe
 from pytest_mqtls.stats.estimate import Estimate
@@ -28,7 +28,7 @@ _NO_LIMITS = "the bands leave out the meter's error: give --gain-limit and --off
 @click.command("analyze")
 @click.argument("file", type=PATH)
 @click.option("--payload", type=int, help="Table of cycles: bytes in each message.")
-@click.option("--period", type=float, help="Table of cycles: seconds in each cycle.")
+@click.option("--period", type=SECONDS, help="Table of cycles: the length of each, as 10s.")
 @click.option("--time-column", "time", metavar="NAME|N", help="Columns count from 1.")
 @click.option("--power-column", "power", metavar="NAME|N")
 @click.option("--current-column", "current", metavar="NAME|N")
@@ -57,6 +57,8 @@ def command(file: Path, as_json: bool, **options: Any) -> None:
     if choices.voltage_v is not None:
         number("--voltage", choices.voltage_v, 0.001, 1e4)
     table = Table(file)
+    if table.named("workload.kind") and choices == Choices():
+        raise BadInput(f"{file} is a run's export, with several workloads perhaps: name the run's folder")
     if payload is not None or period is not None or (table.named("delivered") and choices == Choices()):
         if payload is None or period is None:
             raise BadInput("a table of cycles needs both --payload BYTES and --period SECONDS")
@@ -95,7 +97,7 @@ def _run(path: Path, as_json: bool) -> None:
     for place, trials in enumerate(by_workload(read_trials(path))):
         first, figures, published = trials[0], describe(trials), as_published(trials)
         if not as_json:
-            build = f", build {first.firmware[:12]}" if first.firmware else ""
+            build = f", build {first.firmware}" if first.firmware else ""
             title = f"{first.name or first.workload}: {len(trials):,} trials on the rig {first.rig}{build}"
             show_figures("\n" * bool(place) + title, figures, False, published)
         workloads.append(

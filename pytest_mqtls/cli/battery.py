@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from pytest_mqtls import units
-from pytest_mqtls.cli._shared import PATH, Parsed, json_option, print_json
+from pytest_mqtls.cli._shared import PATH, SECONDS, Parsed, json_option, print_json
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.report import stored_trials, wording
 from pytest_mqtls.report.measured import Measured, families, measured, of_kind
@@ -32,10 +32,6 @@ def _with_unit(name: str, factors: Mapping[str, float], example: str) -> Parsed:
     return Parsed(name, parse)
 
 
-def _seconds(text: str) -> float:
-    return units.parse_duration(f"{text}s" if text[-1:].isdigit() else text)
-
-
 @click.command("battery", context_settings={"show_default": True})
 @click.argument("run", type=PATH)
 @click.option(
@@ -55,7 +51,7 @@ def _seconds(text: str) -> float:
 @click.option(
     "--usable", type=Parsed("fraction", units.parse_fraction), default="100%", help="Share of the capacity."
 )
-@click.option("--period", "period_s", type=Parsed("duration", _seconds), help="The real one, as 600 or 10m.")
+@click.option("--period", "period_s", type=SECONDS, help="The real one, as 600 or 10m.")
 @click.option(
     "--sleep-current",
     "sleep_current_a",

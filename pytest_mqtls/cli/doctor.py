@@ -7,7 +7,15 @@ from typing import Any
 import click
 
 from pytest_mqtls import units
-from pytest_mqtls.cli._shared import json_option, note, out_option, print_json, rig_option, seed_option
+from pytest_mqtls.cli._shared import (
+    SECONDS,
+    json_option,
+    note,
+    out_option,
+    print_json,
+    rig_option,
+    seed_option,
+)
 from pytest_mqtls.report import wording
 from pytest_mqtls.report.terminal import aligned
 from pytest_mqtls.rig import checkup
@@ -22,7 +30,7 @@ from pytest_mqtls.workloads.scenario import Scenario
     "--noise", is_flag=True, help="Also compare a workload with itself, to find what the rig can detect."
 )
 @click.option("--trials", type=click.IntRange(6, units.MAX_TRIALS), default=60, help="Per arm, for --noise.")
-@click.option("--period", default=10.0, help="Seconds per cycle of the bundled firmware.")
+@click.option("--period", type=SECONDS, default="10s", help="Of the bundled firmware.")
 @click.option(
     "--image",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
@@ -47,7 +55,7 @@ def command(
     if topic != "#" and not image:
         raise click.UsageError("--topic needs --image")
     own = Product(image=image.name, topic=topic) if image else None
-    options = Options(seed=seed, project=image.absolute().parent if image else Path())
+    options = Options(seed=seed, project=image.absolute().parent) if image else Options(seed=seed)
     scenario = Scenario("odp", tls="ecdhe-rsa", qos=1, period_s=period)
     checks, figures = [], {}
     with measuring(rig, out, options, announce=note) as (station, run):

@@ -1,6 +1,9 @@
 """`mqtls history`."""
 
+import math
+from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import click
@@ -8,7 +11,8 @@ import click
 from pytest_mqtls.cli._shared import PATH, json_option, print_json
 from pytest_mqtls.report import wording
 from pytest_mqtls.report.terminal import aligned
-from pytest_mqtls.stats.estimate import estimate
+from pytest_mqtls.stats.estimate import Estimate, estimate
+from pytest_mqtls.stats.intervals import TAIL, t_quantile
 from pytest_mqtls.stats.samples import as_trials, mean_of
 from pytest_mqtls.stats.trends import ChangePoint, change_points
 from pytest_mqtls.store.series import Series, read_series
@@ -37,8 +41,7 @@ def command(path: Path, column: str | None, as_json: bool) -> None:
         values = [point.value for point in series.points]
         found = change_points(values)
         changes += [_described(series, change) for change in found]
-        present = as_trials(values[found[-1].index if found else 0 :], modelled=series.modelled)
-        level = estimate(mean_of("", series.unit), {"": present}).record()
+        level = _level(series, found[-1].index if found else 0).record()
         levels[series.name] = {**level, "runs": len(values), "missing": series.missing}
     if as_json:
         print_json({"metrics": levels, "change_points": changes})
@@ -57,6 +60,20 @@ def command(path: Path, column: str | None, as_json: bool) -> None:
     lines += [wording.MODELLED] * any(one.modelled for one in everything)
     lines += [f"{one.name}: {one.missing} missing values left out" for one in everything if one.missing]
     click.echo("\n".join([*lines, *(map(_sentence, changes) if changes else ["no change point"])]))
+
+
+def _level(series: Series, first: int) -> Estimate:
+    """Nights that had the same seed repeat each other, so their scatter hides the sampling error."""
+    points = series.points[first:]
+    values = [point.value for point in points]
+    found = estimate(mean_of("", series.unit), {"": as_trials(values, modelled=series.modelled)})
+    u = fmean(point.u for point in points) / math.sqrt(len(set(values)))
+    reach = t_quantile(TAIL, math.inf) * u
+    if found.high - found.value >= reach:
+        return found
+    return replace(
+        found, u=u, dof=math.inf, low=found.value - reach, high=found.value + reach, budget=(("sampling", u),)
+    )
 
 
 def _described(series: Series, change: ChangePoint) -> dict[str, Any]:

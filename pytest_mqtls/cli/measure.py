@@ -8,6 +8,7 @@ import click
 from pytest_mqtls import units
 from pytest_mqtls.cli._shared import (
     PATH,
+    SECONDS,
     Parsed,
     json_option,
     note,
@@ -32,7 +33,7 @@ from pytest_mqtls.workloads.scenario import CURVES, PATTERNS, SUITES, Scenario, 
 @click.option("--resume", is_flag=True, help="Resume TLS sessions.")
 @click.option("--qos", default=0)
 @click.option("--payload", default=40, help="Bytes.")
-@click.option("--period", default=10.0, help="Seconds.")
+@click.option("--period", type=SECONDS, default="10s")
 @click.option("--wait-for-ack", is_flag=True, help="At QoS 0, stay awake until TCP has acknowledged.")
 @click.option("--loss", type=Parsed("loss", units.parse_fraction), default="0", help="Each way: 0.15 or 15%.")
 @click.option("--trials", type=Parsed("count", units.parse_count), default="120")

@@ -18,7 +18,11 @@ from pytest_mqtls.store.history import is_history
 @click.command("report")
 @click.argument("folder", type=PATH)
 @click.option("--history", type=PATH, help="Also draw this history, with its change points.")
-@click.option("--figures", type=PATH, help="Also save each figure that has axes in this folder, as SVG.")
+@click.option(
+    "--figures",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Also save each figure that has axes in this folder, as SVG.",
+)
 @json_option
 def command(folder: Path, history: Path | None, figures: Path | None, as_json: bool) -> None:
     """Write a run's report.html, trials.csv and summary.md again."""

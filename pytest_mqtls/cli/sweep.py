@@ -15,6 +15,7 @@ import click
 from pytest_mqtls import units
 from pytest_mqtls.cli._shared import (
     PATH,
+    SECONDS,
     Parsed,
     json_option,
     note,
@@ -83,8 +84,10 @@ def _grid_option(name: str, text: str, *default: str) -> Callable[[_Command], _C
 @click.option("--clients", default=MqttLoad.clients)
 @click.option("--messages", default=MqttLoad.messages, help="Per client.")
 @click.option("--payload", "payload_bytes", default=MqttLoad.payload_bytes, help="Bytes.")
-@click.option("--period", "period_s", default=0.0, help="Seconds between a client's messages; 0 is flat out.")
-@click.option("--timeout", "timeout_s", default=MqttLoad.timeout_s, help="Seconds for one trial.")
+@click.option(
+    "--period", "period_s", type=SECONDS, default="0s", help="Between a client's messages; 0 is flat out."
+)
+@click.option("--timeout", "timeout_s", type=SECONDS, default=MqttLoad.timeout_s, help="For one trial.")
 @click.option("--metric", default=sweep.Question.metric, help="What to rank by.")
 @click.option("--rounds", default=sweep.Question.rounds, help="Trials of each workload.")
 @click.option(

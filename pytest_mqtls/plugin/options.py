@@ -40,7 +40,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add(
         "--mqtls-period",
         metavar="TIME",
-        type=_parsed("parse_duration"),
+        type=_parsed("parse_seconds"),
         default=10.0,
         help="the value of the fixture period_s (default 10s)",
     )

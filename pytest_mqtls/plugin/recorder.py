@@ -17,6 +17,7 @@ from pytest_mqtls.plugin import benchmark
 from pytest_mqtls.plugin.progress import Progress
 from pytest_mqtls.report import terminal, write_reports
 from pytest_mqtls.rig import rigfile
+from pytest_mqtls.rig.bases import find_project
 from pytest_mqtls.rig.opening import Options, check, record_night, sigterm_interrupts, start_run
 from pytest_mqtls.rig.parts import RigSpec
 from pytest_mqtls.store.ledger import decode
@@ -43,6 +44,8 @@ def usage_errors() -> Iterator[None]:
 def options_of(config: pytest.Config) -> Options:
     here = config.invocation_params.dir
     firmware, history = config.getoption("mqtls_firmware"), config.getoption("mqtls_history")
+    # A path among the options can move pytest's rootdir, so that counts only where an ini file fixes it.
+    ini = config.inipath.parent if config.inipath and here.is_relative_to(config.inipath.parent) else None
     return Options(
         seed=config.getoption("mqtls_seed"),
         trials=config.getoption("mqtls_trials"),
@@ -50,10 +53,7 @@ def options_of(config: pytest.Config) -> Options:
         firmware=None if firmware is None else here / firmware,
         against=config.getoption("mqtls_against"),
         history=None if history is None else here / history,
-        # A path among the options can move pytest's rootdir, so that counts only where an ini file fixes it.
-        project=config.inipath.parent
-        if config.inipath and here.is_relative_to(config.inipath.parent)
-        else here,
+        project=find_project(here, ini),
     )
 
 
@@ -147,7 +147,8 @@ class Recorder:
         with self._mutex:
             self._results.append({**result, "test": report.nodeid})
             self._results.sort(key=lambda one: self._order.get(one["test"], 0))
-            whole = result["status"] in ("", "inconclusive") and self._options.budget_s is None
+            ended = result["status"] in ("", "inconclusive") and (report.passed or result["verdicts"])
+            whole = ended and self._options.budget_s is None
             self.progress.finished(report.nodeid, result.get("rig_seconds") if whole else None)
             benchmark.add(self._config, result.get("timings", ()))
             summary = self.run.summary

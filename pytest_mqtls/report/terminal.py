@@ -1,5 +1,6 @@
 """Plain-text tables."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from pytest_mqtls.report import wording
@@ -54,6 +55,13 @@ def figure_table(figures: Mapping[str, Record], published: Mapping[str, float] |
         rows.append(
             (name, wording.value(figure), wording.band(figure), next(iter(figure["budget"]), ""), beside)
         )
-    warnings = [f"{name}: {warning}" for name, figure in figures.items() for warning in figure["warnings"]]
+    warned: dict[str, list[str]] = defaultdict(list)
+    for name, figure in figures.items():
+        for warning in figure["warnings"]:
+            warned[warning].append(name)
+    warnings = [
+        f"{'all' if len(names) == len(figures) > 1 else ', '.join(names)}: {warning}"
+        for warning, names in warned.items()
+    ]
     modelled = [wording.MODELLED] if any(figure["modelled"] for figure in figures.values()) else []
     return [*aligned(rows), *warnings, *modelled]

@@ -9,6 +9,7 @@ from pathlib import Path
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.resources import bundled
 from pytest_mqtls.rig.roles import Build
+from pytest_mqtls.store.acceptances import FOLDER
 from pytest_mqtls.store.history import digest
 from pytest_mqtls.store.runs import git
 
@@ -27,6 +28,17 @@ def is_firmware(folder: Path) -> bool:
     return len(ours & {file.name for file in (folder / "core").glob("*.h")}) > len(ours) / 2
 
 
+def find_project(start: Path, default: Path | None = None) -> Path:
+    """So that a run in a subfolder measures the project's firmware, and not the bundled one."""
+    for folder in (start, *start.parents):
+        marked = any((folder / name).exists() for name in ("hil_tests", FOLDER, "pytest.ini"))
+        if marked or folder == default or is_firmware(folder / "firmware"):
+            return folder
+        if (folder / ".git").exists():
+            break
+    return default or start
+
+
 def commit_of(revision: str, project: Path) -> str:
     commit = git(project, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
     if not commit:
@@ -34,10 +46,13 @@ def commit_of(revision: str, project: Path) -> str:
             raise BadInput(
                 f"{revision!r} is no folder or image, and {project.absolute()} is not in a git repository"
             )
-        raise BadInput(
-            f"{revision!r} is no folder, image or git revision here; in a shallow clone, fetch it first "
-            "(actions/checkout: fetch-depth: 0)"
-        )
+        if git(project, "rev-parse", "--verify", "--quiet", "HEAD") is None:
+            advice = "nothing is committed yet, and a gate needs a base"
+        elif git(project, "rev-parse", "--is-shallow-repository") == "true":
+            advice = "in a shallow clone, fetch it first (actions/checkout: fetch-depth: 0)"
+        else:
+            advice = "fetch it first, or see `git branch --all`"
+        raise BadInput(f"{revision!r} is no folder, image or git revision here; {advice}")
     return commit
 
 

@@ -62,8 +62,7 @@ class Gate:
             )
         rule = Regression(formula, "", detect, ways.pop())
         if self.against is not None:
-            allowed = self._allowed(formula, self._added_since(self._base))
-            return self._compare(replace(rule, allowed=allowed), self._base)
+            return self._pull_request(rule)
         if self.history is not None:
             return self._night(rule, self.history)
         raise NotCompared("nothing to compare with: pass --mqtls-against origin/main, or --mqtls-history DIR")
@@ -79,6 +78,21 @@ class Gate:
     @cached_property
     def _past(self) -> Past:
         return Past(read_nights(self.history, self.loop.rig) if self.history else [])
+
+    def _pull_request(self, rule: Regression) -> Finding:
+        added = self._added_since(self._base)
+        finding = self._compare(
+            replace(rule, allowed=max(self._limits(rule.formula, added), default=0.0)), self._base
+        )
+        names = {term.name for term in terms(rule.formula)}
+        misses = [
+            f"{FOLDER}/{file} does not count: no workload here has {one.workload!r} in its name"
+            for file, one in self.acceptances.items()
+            if file in added and one.metric in names and not _covers(one, rule.formula)
+        ]
+        return (
+            replace(finding, notes=(*finding.notes, *misses)) if finding.outcome == "regressed" else finding
+        )
 
     def _compare(self, rule: Regression, base: Base) -> Finding:
         """The rule's formula is still the figure of one build."""
@@ -151,7 +165,9 @@ class Gate:
         )
         if finding is None:
             alpha, refusals = confirmation_alpha(self._past.metrics), self.loop.refusals
-            rule = replace(rule, alpha=alpha, allowed=self._allowed(formula, fresh))
+            # Each came with a change of its own, so they compound.
+            allowed = math.prod(1 + limit for limit in self._limits(formula, fresh)) - 1
+            rule = replace(rule, alpha=alpha, allowed=allowed)
             try:
                 base = self._accepted_build(reference, history, formula)
             except BadInput as error:
@@ -236,9 +252,8 @@ class Gate:
             and git(project, "merge-base", "--is-ancestor", "--", acceptance.base, base.commit) is not None
         ]
 
-    def _allowed(self, formula: Formula, files: Collection[str]) -> float:
-        covering = (self.acceptances[file] for file in files if _covers(self.acceptances[file], formula))
-        return math.prod(1 + acceptance.up_to for acceptance in covering) - 1
+    def _limits(self, formula: Formula, files: Collection[str]) -> list[float]:
+        return [self.acceptances[file].up_to for file in files if _covers(self.acceptances[file], formula)]
 
 
 def _against(rule: Regression, base_name: str) -> Regression:

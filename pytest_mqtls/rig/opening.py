@@ -10,7 +10,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ from pytest_mqtls.rig.parts import Parts, RigSpec
 from pytest_mqtls.rig.rig import Rig
 from pytest_mqtls.rig.roles import Build
 from pytest_mqtls.store.acceptances import read_acceptances
-from pytest_mqtls.store.history import Entry, read_nights, write_night
+from pytest_mqtls.store.history import Entry, check_writable, read_nights, write_night
 from pytest_mqtls.store.ledger import Ledger
 from pytest_mqtls.store.runs import Run, git
 
@@ -36,7 +36,7 @@ class Options:
     firmware: Path | None = None
     against: str | None = None
     history: Path | None = None
-    project: Path = Path()
+    project: Path = field(default_factory=lambda: bases.find_project(Path.cwd()))
 
 
 def candidate(spec: RigSpec, options: Options) -> Build:
@@ -62,6 +62,7 @@ def check(spec: RigSpec, options: Options) -> Build:
         bases.check(options.against, build.project)
     if options.history is not None:
         read_nights(options.history)
+        check_writable(options.history)
     if options.against is not None or options.history is not None:
         read_acceptances(build.project)
     return build

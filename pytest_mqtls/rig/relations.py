@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -62,10 +63,19 @@ class Verdict:
         return f"<{self._finding.headline()}>"
 
 
+class _Relation(partial[Verdict]):
+    """A plain method would be true, so `assert q.not_regressed` would pass."""
+
+    def __bool__(self) -> bool:
+        raise BadInput(f"{self.func.__name__} was never called: write {self.func.__name__}(...)")
+
+
 class Quantity:
     def __init__(self, rig: "Rig", formula: Formula) -> None:
         self._rig = rig
         self._formula = formula
+        for name in ("greater_than", "less_than", "equivalent", "not_regressed"):
+            setattr(self, name, _Relation(getattr(self, name)))
 
     def __add__(self, other: "Quantity | float") -> "Quantity":
         return self._combined("+", self, other)
@@ -122,6 +132,16 @@ class Quantity:
         raise BadInput(
             f"{self._formula} is a quantity, not a verdict: assert a relation, such as .greater_than(1)"
         )
+
+    def __eq__(self, other: object) -> bool:
+        if other is self or not isinstance(other, Quantity | int | float):
+            return other is self
+        raise BadInput(
+            "a quantity has a band: compare it with .greater_than(), .less_than() or .equivalent()"
+        )
+
+    __lt__ = __le__ = __gt__ = __ge__ = __eq__
+    __hash__ = object.__hash__
 
     def __repr__(self) -> str:
         return f"<quantity {self._formula}>"

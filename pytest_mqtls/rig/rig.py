@@ -52,6 +52,10 @@ class Rig:
     def metric(self, name: str, workload: Workload, *, side: str | None = None) -> Quantity:
         """`side` is "server" or "client", for the metrics of Linux hosts."""
         arm = self._arm(workload)
+        if getattr(workload, "pattern", "") == "ce" and name in ("delivered", "throughput", "efficiency"):
+            raise BadInput(
+                f'"ce" only connects, and sends no message, so it has no {name}: use "odp" or "co"'
+            )
         name = f"{side}_{name}" if side else name
         return Quantity(self, Term(name, metrics.find(workload.kind, name), arm))
 

@@ -87,6 +87,9 @@ def _choice(role: str, table: object) -> Choice:
     if not isinstance(kind, str) or kind not in DRIVERS[role]:
         raise BadInput(f"[{role}] has no kind {kind!r}; {_suggestion(str(kind), DRIVERS[role])}")
     where = f'[{role}] of kind "{kind}": ' if role in _DEFAULT_KINDS else f"[{role}]: "
+    if role in _DEFAULT_KINDS and "kind" not in table:
+        others = ", ".join(name for name in DRIVERS[role] if name != kind)
+        where = f'[{role}] names no kind (such as {others}), so it is "{kind}": '
     return Choice(kind, _checked(driver(role, kind).Settings, keys, where, also=["kind"]))
 
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from pytest_mqtls.trials import Accuracy, Plan, Trial
 from pytest_mqtls.workloads.conditions import Conditions
@@ -27,6 +27,15 @@ class Section(BaseModel):
     """A table of the rig file, without its `kind`. A misspelt key is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _true_is_no_number(cls, table: object) -> object:
+        valued = {key for key, known in cls.model_fields.items() if known.annotation is not bool}
+        for key, value in table.items() if isinstance(table, dict) else ():
+            if isinstance(value, bool) and key in valued:
+                raise ValueError(f"{key} is no switch, so it cannot be true or false")
+        return table
 
 
 @dataclass(frozen=True)

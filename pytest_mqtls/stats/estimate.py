@@ -122,14 +122,22 @@ def _banded(
     if value > 0 and is_positive(formula) and not unresolved:
         factor = math.exp(min(700.0, (found.high - value) / value))
         return replace(found, low=value / factor, high=value * factor)
+    # Such a metric, as efficiency is, divides by the power that was not resolved.
+    per_watt = [
+        term
+        for term in terms(formula)
+        if term.metric.metered and term.metric.larger_is_better and cells[term.arm].unresolved_w
+    ]
     if isinstance(formula, Term):
-        if not (unresolved and value > 0 and any(divisors(formula))):
+        if not (per_watt and value > 0):
             return found
-        # The metric divides by that power, so the band is its inverse's, upside down.
+        # The band is its inverse's, upside down.
         reach = (found.high - value) / value
         return replace(found, low=value / (1 + reach), high=value / (1 - reach) if reach < 1 else math.inf)
     # Widened so that it holds Fieller's interval, which has no end once a divisor may be zero.
-    clearance = math.prod(_clearance(divisor, cells, tail, paired) for divisor in divisors(formula))
+    clearance = math.prod(
+        _clearance(divisor, cells, tail, paired) for divisor in (*divisors(formula), *per_watt)
+    )
     reach = (found.high - value) / clearance if clearance else math.inf
     return replace(found, low=value - reach, high=value + reach)
 

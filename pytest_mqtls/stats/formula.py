@@ -66,15 +66,12 @@ def terms(formula: Formula) -> Iterator[Term]:
 
 
 def divisors(formula: Formula) -> Iterator[Term | Operation]:
-    """What the formula divides by. A metered metric where more is better divides by the energy itself."""
     if isinstance(formula, Operation):
         yield from divisors(formula.left)
         if formula.symbol == "/" and not isinstance(formula.right, float):
             yield formula.right
         else:
             yield from divisors(formula.right)
-    elif isinstance(formula, Term) and formula.metric.metered and formula.metric.larger_is_better:
-        yield formula
 
 
 def substitute(formula: Formula, change: Callable[[Term], Term]) -> Formula:

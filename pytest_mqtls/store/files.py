@@ -40,7 +40,8 @@ def parse_record(data: bytes, where: object, newest: int) -> dict[str, Any]:
 
 def check_format(version: object, where: object, newest: int) -> None:
     if type(version) is not int or version < 1:
-        raise BadInput(f"{where} has no format version; this release reads format = {newest}")
+        found = "no format version" if version is None else f"the format {version!r}, which is no version"
+        raise BadInput(f"{where} has {found}; this release reads format = {newest}")
     if version > newest:
         raise BadInput(
             f"{where} has format {version}, but this release reads up to {newest}: upgrade pytest-mqtls"

@@ -5,6 +5,7 @@ So two writers cannot collide, and two branches of a history merge in git withou
 
 import hashlib
 import json
+import os
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, NotRequired
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from pytest_mqtls.errors import BadInput
@@ -21,6 +22,7 @@ from pytest_mqtls.store.files import parse_record, read_bytes, write_atomically
 FORMAT = 1
 
 
+@with_config(ConfigDict(allow_inf_nan=False))
 class Entry(TypedDict):
     """One metric of one workload, from a fixed number of trials."""
 
@@ -56,8 +58,26 @@ def is_history(folder: Path) -> bool:
     return (folder / "nights").is_dir()
 
 
+def refuse_part_of_a_history(path: Path) -> None:
+    for folder in (path, *path.parents):
+        if folder.name == "nights" and any(folder.glob("2???/2???????-??????-*.json")):
+            raise BadInput(f"{path} is only part of a history: name {folder.parent}")
+
+
+def check_writable(folder: Path) -> None:
+    """Before a night is measured, rather than after."""
+    year = folder.absolute() / "nights" / f"{datetime.now(UTC):%Y}"
+    for wanted in (year, folder.absolute() / "builds"):
+        nearest = next(path for path in (wanted, *wanted.parents) if os.path.exists(path))  # noqa: PTH110
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+            raise BadInput(
+                f"cannot write the history in {nearest}: it is no folder that this user may write in"
+            )
+
+
 def read_nights(folder: Path, rig: str | None = None) -> list[Night]:
     """Oldest first."""
+    refuse_part_of_a_history(folder)
     if folder.exists() and not folder.is_dir():
         raise BadInput(f"the history {folder} is a file; it must be a folder")
     nights = [night for night in _all_nights(folder) if rig in (None, night["rig"])]

@@ -2,12 +2,12 @@
 
 import json
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.store.files import read_bytes
-from pytest_mqtls.store.history import is_history, read_nights
+from pytest_mqtls.store.history import is_history, read_nights, refuse_part_of_a_history
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Point:
     commit: str | None = None
     segment: str = ""
     """Changes with the rig's parts."""
+    u: float = 0.0
+    """Of its own sampling, where that is known."""
 
 
 @dataclass
@@ -32,6 +34,7 @@ class Series:
 
 def read_series(path: Path, column: str | None = None) -> list[Series]:
     """`column` picks a table's column, pytest-benchmark's statistic, or the metrics whose name holds it."""
+    refuse_part_of_a_history(path)
     if is_history(path):
         found = [one for one in history_series(path) if (column or "") in one.name]
     elif path.is_dir() or path.suffix.lower() == ".json":
@@ -58,9 +61,8 @@ def history_series(folder: Path, rig: str | None = None) -> list[Series]:
                 name = f"{entry['name']} on {night['rig']}" if several_rigs else entry["name"]
                 found[night["rig"], key] = Series(name, entry["unit"], entry["modelled"])
             points = found[night["rig"], key].points
-            points.append(
-                Point(len(points), entry["value"], night["time"], night["commit"], entry["segment"])
-            )
+            value, u = entry["value"], abs(entry["value"]) * entry["u"]
+            points.append(Point(len(points), value, night["time"], night["commit"], entry["segment"], u))
     return list(found.values())
 
 
@@ -86,4 +88,7 @@ def _benchmark_series(files: list[Path], statistic: str) -> list[Series]:
             unit = {"ops": "1/s", "rounds": "", "iterations": ""}.get(statistic.lower(), "s")
             series = found.setdefault((file.parent, name), Series(title, unit, bool(extra.get("modelled"))))
             series.points.append(Point(len(series.points), value, str(saved.get("datetime", "")), commit))
+    for series in found.values():  # a file may be named after its commit
+        in_order = sorted(series.points, key=lambda point: point.time)
+        series.points = [replace(point, index=index) for index, point in enumerate(in_order)]
     return list(found.values())

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,6 +7,8 @@ from click.testing import CliRunner
 
 from pytest_mqtls import Scenario, open_rig
 from pytest_mqtls.cli import main
+from pytest_mqtls.store.history import write_night
+from pytest_mqtls.store.ledger import Ledger, read_trials
 
 
 @pytest.fixture
@@ -38,7 +41,7 @@ def test_measure_gives_the_librarys_figures_beside_the_published_ones(mqtls):
         ("measure odp --payload 99999", 2, "the firmware's limit"),
         ("measure odp --chain", 2, "choose a suite"),
         ("measure odp --rig nowhere.toml", 2, "cannot read the rig file"),
-        ("measure odp --period 1", 3, "did not connect in 3 loss-free cycles"),
+        ("measure odp --period 1s", 3, "A period of 1 s may be too short"),
         ("compare a b", 2, "a does not exist"),
         ("history .", 2, "holds no nights"),
         ("accept awake_tim --up-to 5% --reason x", 2, "did you mean 'awake_time'"),
@@ -56,6 +59,14 @@ def test_compare_two_runs(mqtls):
     assert mqtls("compare plain again --json")["outcome"] == "holds"
     slower = mqtls("compare plain tls --column efficiency --json", 1)["metrics"]["ratio"]
     assert slower["low"] < 0.79 < slower["high"] < 1
+    assert "name the run's folder" in mqtls("analyze plain/trials.csv", 2)
+
+
+def test_compare_refuses_a_run_of_several_builds(mqtls, tmp_path):
+    mqtls("measure odp --trials 6 --out run")
+    trials = read_trials(tmp_path / "run")
+    Ledger(tmp_path / "run/trials.jsonl").append([replace(trial, firmware="edited") for trial in trials])
+    assert "several builds" in mqtls("compare run run", 2)
 
 
 def table(path, values):
@@ -83,12 +94,31 @@ def test_history_of_pytest_benchmarks_saved_runs(mqtls, tmp_path):
     for run, least in enumerate([2.0, 2.01, 1.99, 2.6, 2.0, 2.01, 2.0, 2.2, 2.21, 2.19]):
         saved = {
             "commit_info": {"id": f"commit{run}"},
+            "datetime": f"2026-01-{run + 1:02}T00:00:00",
             "benchmarks": [{"fullname": "t", "stats": {"min": least}}],
         }
-        (tmp_path / f"{run:04}.json").write_text(json.dumps(saved))
-    assert "(+10.0%) in run 8 at commit commit7" in mqtls("history .")
+        (tmp_path / f"{run * 7 % 10:04}.json").write_text(json.dumps(saved))
+    assert "(+10.0%) in run 8 on 2026-01-08 at commit commit7" in mqtls("history .")
     (tmp_path / "0003.json").write_text('{"bench')
     assert "0003.json is cut short" in mqtls("history .", 2)
+
+
+def test_nights_that_repeat_a_seed_keep_the_band_of_one(mqtls, tmp_path):
+    entry = {
+        "name": "t",
+        "value": 2.0,
+        "u": 0.01,
+        "unit": "s",
+        "modelled": True,
+        "status": "holds",
+        "segment": "",
+    }
+    for _ in range(9):
+        night = write_night(tmp_path, "rig", {"t": entry}, commit=None, firmware=None, acceptances=[])
+    assert mqtls("history . --json")["metrics"]["t"]["high"] == pytest.approx(2 + 1.96 * 0.02, abs=1e-4)
+    assert "only part of a history: name ." in mqtls("history nights", 2)
+    night.write_text(night.read_text().replace("2.0", "NaN"))
+    assert "is not a night: value" in mqtls("history .", 2)
 
 
 def test_doctor_passes_a_sound_rig_and_says_what_it_can_detect(mqtls):

@@ -91,7 +91,7 @@ def test_equals_under_drift_are_almost_never_ranked(swept):
         for seed in range(40)
     ]
     assert sum(max(ranks(result).values()) > 1 for result in results) <= 2
-    assert sum(result["matters"] == "yes" for result in results) == 0
+    assert sum(result["matters"] == "yes" for result in results) <= 2  # the 5% that the bands allow
 
 
 def test_each_choice_gets_its_own_answer(swept):

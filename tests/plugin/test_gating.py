@@ -40,7 +40,10 @@ def test_a_pull_request_is_blocked_until_its_regression_is_accepted_and_only_tha
     assert "before, " in (blocked.folder / "summary.md").read_text()
     assert project.git("status", "--porcelain") == ""
 
-    assert project.mqtls("accept", "awake_time", "--up-to=8%", '--reason=a "warm"\nsensor').code == 0
+    project.mqtls("accept", "awake_time", "--up-to=50%", "--workload=ecdhe", "--reason=another workload")
+    assert "no workload here has 'ecdhe'" in project.pytest("--mqtls-against=main", "-k", "awake").output
+    for _ in range(2):  # said twice, it is still 8%
+        assert project.mqtls("accept", "awake_time", "--up-to=8%", '--reason=a "warm"\nsensor').code == 0
     project.commit()
     assert seen(project.pytest("--mqtls-against=main")) == (0, ["accepted", "none"])
 
@@ -67,6 +70,20 @@ def test_a_build_that_cannot_connect_where_its_base_can_is_no_rig_fault(project)
     changes.apply(project, changes.NEVER_LOG_IN)
     result = project.pytest("--mqtls-against=main")
     assert (result.code, "The base build connects" in result.output) == (1, True), result.output
+
+
+def test_a_subfolder_has_the_projects_firmware_and_acceptances(project):
+    below = Project(project.folder / "checks", GATE)
+    for folder in (project.folder, below.folder):
+        (folder / "pytest.ini").unlink()
+    changes.apply(project, changes.pause_before_publishing(150))
+    assert below.mqtls("accept", "awake_time", "--up-to=8%", "--reason=a warm sensor").code == 0
+    assert seen(below.pytest("--mqtls-against=main", "-k", "awake")) == (0, ["accepted"])
+
+
+def test_a_history_that_cannot_be_written_is_refused_before_measuring(project):
+    result = project.pytest("--mqtls-history=pytest.ini/history")
+    assert (result.code, "cannot write the history" in result.output) == (4, True)
 
 
 def test_a_broken_base_is_named(project):

@@ -96,3 +96,4 @@ def test_a_fifty_fold_slowdown_fails_our_gate_and_pytest_benchmarks(tmp_path, wo
     assert slower.summary["verdicts"][0]["value"] == pytest.approx(51, rel=0.02)
     assert slower.summary["verdicts"][0]["outcome"] == "regressed"
     assert "Performance has regressed" in slower.output
+    assert "exit 1: by --benchmark-compare-fail" in slower.summary["closing"]

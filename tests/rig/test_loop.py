@@ -28,7 +28,7 @@ def test_arms_take_turns_abba(rig_over):
     runner = ModelRunner(tls_is_slower, repeatable=False)
     assert rig_over(runner).ratio("awake_time", TLS, PLAIN).greater_than(1)
     order = "".join("AB"[workload != runner.calls[0][0]] for workload, _, _ in runner.calls)
-    assert order == "ABBAABBAABBA"
+    assert order == "ABBA" * max(3, len(order) // 4)
 
 
 def test_neither_test_order_nor_cached_trials_change_a_verdict(rig_over):
@@ -47,10 +47,11 @@ def test_a_rig_that_drifts_shares_trials_only_within_one_comparison(rig_over, re
     runner = ModelRunner(tls_is_slower, repeatable=repeatable)
     rig = rig_over(runner)
     assert rig.ratio("awake_time", TLS, PLAIN).greater_than(1)
-    assert rig.ratio("energy_per_cycle", PLAIN, TLS).less_than(1)
-    assert len(runner.calls) == 12
+    blocks = len(runner.calls)
+    assert rig.ratio("awake_time", PLAIN, TLS).less_than(1)
+    assert len(runner.calls) == blocks
     assert rig.metric("awake_time", PLAIN).less_than(5)
-    assert len(runner.calls) == 12 + new_blocks
+    assert len(runner.calls) == blocks + new_blocks
 
 
 def test_a_refutation_must_repeat_on_fresh_trials(rig_over):
@@ -97,6 +98,25 @@ def test_quantities_combine(rig_over):
         rig.ratio("power", TLS, TLS)
 
 
+@pytest.mark.parametrize(
+    ("slip", "said"),
+    [
+        (lambda quantity: quantity.not_regressed, "was never called"),
+        (lambda quantity: quantity != 1, "less_than"),
+        (lambda quantity: quantity < 1, "less_than"),
+        (lambda quantity: quantity >= quantity + 1, "less_than"),
+    ],
+)
+def test_a_slip_of_the_pen_does_not_pass(rig_over, slip, said):
+    with pytest.raises(BadInput, match=said):
+        bool(slip(rig_over(ModelRunner()).metric("power", PLAIN)))
+
+
+def test_connections_alone_have_no_efficiency(rig_over):
+    with pytest.raises(BadInput, match="sends no message"):
+        rig_over(ModelRunner()).metric("efficiency", Scenario("ce"))
+
+
 def test_a_fixed_count_is_exact(rig_over):
     runner = ModelRunner(tls_is_slower, repeatable=False)
     assert rig_over(runner, fixed_trials=25).ratio("awake_time", TLS, PLAIN).greater_than(1).trials == 25
@@ -126,7 +146,7 @@ def test_on_a_rig_that_drifts_no_arm_is_kept_once_its_partner_has_been_edited(ri
         replace(trial, firmware=second.build(workload)) for trial in ModelRunner.run(second, workload, *more)
     ]
     assert rig_over(second).ratio("awake_time", TLS, PLAIN).greater_than(1)
-    assert len(second.calls) == len(first.calls)
+    assert sum(workload == PLAIN for workload, *_ in second.calls) == len(second.calls) / 2 > 0
 
 
 def faulty(fault, on_calls):

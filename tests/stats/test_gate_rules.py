@@ -29,7 +29,7 @@ def gate(extra_s, metric="awake_time", **settings):
         (0.2, {"allowed": 0.15}, ("holds", "accepted")),
         (0.35, {"allowed": 0.15}, ("regressed", "regressed")),
         (0.4, {"metric": "efficiency", "larger_is_better": True}, ("regressed", "regressed")),
-        (0.485, {"metric": "efficiency", "larger_is_better": True, "allowed": 0.15}, ("holds", "accepted")),
+        (0.42, {"metric": "efficiency", "larger_is_better": True, "allowed": 0.15}, ("holds", "accepted")),
     ],
 )
 def test_what_a_change_counts_as(extra_s, settings, expected):

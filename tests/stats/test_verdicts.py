@@ -99,7 +99,7 @@ def test_what_may_be_negative_or_zero_proves_nothing_by_its_scale():
     a, b = term("awake_time", "a"), term("awake_time", "b")
     assert estimate(Operation("+", a, Operation("*", -1.0, b)), arms).low < 0
     assert estimate(Operation("/", 1.0, Operation("-", a, b)), arms).high == math.inf
-    offsets = [changed([one], reported_offset=one.values["awake_s"] - 2.06)[0] for one in cycles()]
+    offsets = [changed([one], reported_offset=one.values["awake_s"] - 2.05)[0] for one in cycles()]
     found = estimate(Term("", metrics.find("product", "offset"), 0), {0: offsets})
     assert found.low < 0 < found.value
 

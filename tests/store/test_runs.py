@@ -41,6 +41,14 @@ def test_an_unfinished_run_resumes_even_after_a_cut_write(tmp_path):
     assert read_trials(tmp_path) == TRIALS + TRIALS[:1]
 
 
+def test_a_spoiled_run_is_not_resumed(tmp_path):
+    run = start(tmp_path)
+    run.ledger.append(TRIALS)
+    run.spoil()
+    run.close(finished=False)
+    assert start(tmp_path).resumed == 0
+
+
 @pytest.mark.parametrize(("finished", "change"), [(True, {}), (False, {"seed": 1}), (False, {"setup": "b"})])
 def test_any_other_run_is_neither_reused_nor_lost(tmp_path, finished, change):
     leave(tmp_path, finished=finished)

@@ -97,7 +97,7 @@ def test_a_run_is_analysed_by_workload(saved, tmp_path):
     [
         (CYCLES, (), "needs both --payload"),
         (CYCLES, ("--payload", 0, "--period", 10), "--payload must be"),
-        (CYCLES, ("--payload", 40, "--period", "nan"), "--period must be"),
+        (CYCLES, ("--payload", 40, "--period", "nan"), "not a duration"),
         (CYCLES, (*AS_CYCLES, "--gain-limit", 5), "write 15% as"),
         (CYCLES, (*AS_CYCLES, "--offset-limit", -1), "--offset-limit must be"),
         (CYCLES + "2,0.1\n", AS_CYCLES, "line 5, column 1 ('delivered'): '2' is not 0 or 1"),

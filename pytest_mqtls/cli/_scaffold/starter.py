@@ -15,9 +15,9 @@ EXAMPLE_RIG = "raspberry-pi-ina219.toml"
 NEXT = """\
 Next:
   pytest hil_tests -m tls --loss 0.15              # needs no hardware
-  git add . && git commit                          # on the default branch: a gate needs a base
+  git init && git add . && git commit              # on the default branch: a gate needs a base
   pytest hil_tests -m gate --mqtls-against HEAD    # after a change to the firmware
-For a board, edit rig.toml and run `mqtls doctor --rig rig.toml`."""
+For a board, edit rig.toml, run `mqtls doctor --rig rig.toml`, and give pytest --rig rig.toml too."""
 
 _ASIDE = "mqtls-firmware"
 _CONFTEST = f'''\
@@ -32,6 +32,7 @@ def pytest_configure(config):
 '''
 _VIRTUAL_RIG = """\
 # The virtual rig, whose energy and time are modelled. For a board, replace these lines by the example below.
+# This file counts only where it is named: --rig rig.toml, or MQTLS_RIG=rig.toml.
 format = 1
 name = "virtual"
 
