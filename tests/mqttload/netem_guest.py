@@ -1,7 +1,6 @@
 """Run under a kernel that has netem: a load from a namespace, across an interface of the server."""
 
 import json
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,7 +18,6 @@ from tests.support import netns
 LOAD = MqttLoad(link=Conditions(delay_ms=200, rate_mbit_s=0.5), qos=1, clients=2, messages=20)
 
 if __name__ == "__main__":
-    subprocess.run(["mount", "-t", "tmpfs", "none", "/tmp"], check=True)
     folder = Path(tempfile.mkdtemp())
     site = Site("guest", time.monotonic, folder, folder, folder)
     with (

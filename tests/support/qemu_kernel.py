@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from pytest_mqtls.drivers.processes import child, program
 
-_MODULES = "virtio_pci 9pnet_virtio 9p veth ifb sch_netem sch_prio sch_ingress cls_u32 act_mirred"
+_MODULES = "virtio_pci 9pnet_virtio 9p overlay veth ifb sch_netem sch_prio sch_ingress cls_u32 act_mirred"
 _MACHINE = "-accel tcg -cpu max -m 768 -nodefaults -nic none -display none -no-reboot"
 _INIT = """#!/busybox sh
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin
@@ -27,6 +27,11 @@ for module in /*.ko; do /busybox insmod $module; done
 /busybox mount -t sysfs none /host/sys
 /busybox mount -t devtmpfs none /host/dev
 /busybox mount -t tmpfs none /host/run
+# An overlay, not an empty folder: the checkout may be in /tmp.
+/busybox mkdir /writes
+/busybox mount -t tmpfs none /writes
+/busybox mkdir -m 1777 /writes/tmp /writes/work
+/busybox mount -t overlay -o lowerdir=/host/tmp,upperdir=/writes/tmp,workdir=/writes/work none /host/tmp
 /busybox chroot /host /bin/sh -c {command}
 echo "guest exit status $?"
 /busybox poweroff -f
@@ -34,7 +39,7 @@ echo "guest exit status $?"
 
 
 def run(argv, *, cwd, cache, timeout_s):
-    """Returns the exit status and all that was printed. Only /run can be written, and it is TMPDIR."""
+    """Returns the exit status and all that was printed. Writes to /tmp and /run stay in the guest."""
     kernel = _kernel(Path(cache))
     settings = "TMPDIR=/run HOME=/run PYTHONDONTWRITEBYTECODE=1"
     command = f"cd {shlex.quote(str(cwd))} && {settings} {shlex.join(map(str, argv))}"
