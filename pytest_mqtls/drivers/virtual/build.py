@@ -51,7 +51,7 @@ def build(firmware: Path, extra_flags: Sequence[str] = ()) -> Build:
     core = _sources(firmware / "core")
     if not core:
         raise BadInput(f"{firmware} is no firmware for the virtual device: it needs C sources in core/")
-    sources = core | _sources(SIMULATOR)
+    sources = core | _simulator_sources()
     flags = [*COMPILE_FLAGS, *extra_flags]
     executable = cache_dir() / "virtual" / _digest(sources, _host(), *flags, *_LINK_FLAGS)
     if not executable.exists():
@@ -82,6 +82,11 @@ def _sources(folder: Path) -> dict[str, bytes]:
         return {str(path.relative_to(folder.parent)): path.read_bytes() for path in paths}
     except OSError as error:
         raise BadInput(f"cannot read the sources in {folder}: {error}") from None
+
+
+@cache
+def _simulator_sources() -> dict[str, bytes]:
+    return _sources(SIMULATOR)
 
 
 def _digest(sources: Mapping[str, bytes], *more: str) -> str:
