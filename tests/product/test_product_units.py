@@ -43,7 +43,7 @@ class Stage:
         self.quirks = SimpleNamespace(
             **{"publishes": bool, "spoilt": lambda at_s: False, "blip_s": 0, **quirks}
         )
-        self.now_s, self.wakes, self.blips, self.heard, self.held = 1.0, [], [], 0, None
+        self.now_s, self.wakes, self.heard, self.held = 1.0, [], 0, None
         self._read_s, self._trace = 0.0, Trace(self.accuracy, self.clock, 0)
         self._trace.add(0.0, Bad("not yet"))
         self._random = random.Random(0)
