@@ -66,6 +66,7 @@ class Ledger:
         self.trials: list[Trial] = []
         self._blocks: dict[BlockKey, list[Trial]] = {}
         self._offset = 0
+        self._half_indexed = False
         self._locks = file.parent / ".locks"
         self._locks.mkdir(exist_ok=True)
         self._lock = FileLock(self._locks / "file")
@@ -99,8 +100,7 @@ class Ledger:
                 file.truncate(self._offset)  # the half line that a power cut may have left
                 file.seek(self._offset)
                 file.write(lines)
-            self._offset += len(lines)
-        self._index(trials)
+            self._index(trials, len(lines))
 
     def merge(self, trials: Sequence[Trial]) -> None:
         """Adds the blocks that this ledger lacks."""
@@ -112,17 +112,21 @@ class Ledger:
             self._read_on()
 
     def _read_on(self) -> None:
+        if self._half_indexed:  # a signal came in the middle
+            self.trials, self._blocks, self._offset = [], {}, 0
         with self.file.open("rb") as file:
             file.seek(self._offset)
             data = file.read()
         whole = data[: data.rfind(b"\n") + 1]
-        self._index(decode(whole, self.file, len(self.trials) + 1))
-        self._offset += len(whole)
+        self._index(decode(whole, self.file, len(self.trials) + 1), len(whole))
 
-    def _index(self, trials: Sequence[Trial]) -> None:
+    def _index(self, trials: Sequence[Trial], size: int) -> None:
+        self._half_indexed = True
         self.trials += trials
         for trial in trials:
             self._blocks.setdefault(_key_of(trial), []).append(trial)
+        self._offset += size
+        self._half_indexed = False
 
 
 def _key_of(trial: Trial) -> BlockKey:

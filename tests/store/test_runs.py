@@ -1,6 +1,9 @@
 import json
+import linecache
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pytest
@@ -39,6 +42,41 @@ def test_an_unfinished_run_resumes_even_after_a_cut_write(tmp_path):
     assert run.resumed == 10
     run.ledger.append(TRIALS[:1])
     assert read_trials(tmp_path) == TRIALS + TRIALS[:1]
+
+
+def interrupt_at(step):
+    """A trace function: Ctrl-C at that step of the ledger, not counting the edges of a `with`."""
+    steps = count()
+
+    def trace(frame, event, _):
+        file = frame.f_code.co_filename
+        if not file.endswith("ledger.py"):
+            return None
+        if event == "line" and "with " not in linecache.getline(file, frame.f_lineno) and next(steps) == step:
+            raise KeyboardInterrupt
+        return trace
+
+    return trace
+
+
+def test_a_ledger_agrees_with_its_file_wherever_it_is_interrupted(tmp_path):
+    for step in count():
+        file = tmp_path / f"{step}.jsonl"
+        ledger = Ledger(file)
+        Ledger(file).append(TRIALS[:2])
+        before = sys.gettrace()
+        sys.settrace(interrupt_at(step))
+        try:
+            ledger.append(TRIALS[2:4])
+            break
+        except KeyboardInterrupt:
+            pass
+        finally:
+            sys.settrace(before)
+        ledger.refresh()
+        key = block_key("", TRIALS[0].workload, "", "main", TRIALS[0].block)
+        assert ledger.trials == ledger.block(key) == read_trials(file)
+    assert step > 20
 
 
 def test_a_spoiled_run_is_not_resumed(tmp_path):
