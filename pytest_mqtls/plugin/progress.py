@@ -60,6 +60,8 @@ class Progress:
         capture = self._config.pluginmanager.get_plugin("capturemanager")
         if terminal is not None:
             with capture.global_and_fixture_disabled() if capture else nullcontext():
+                # After this pytest prints the running test's name again, beside its outcome.
+                terminal.ensure_newline()
                 terminal.write("\n" if self._config.get_terminal_writer().width_of_current_line else "")
                 terminal.write(f"{prefix}{text}\n", flush=True)
 
