@@ -15,9 +15,9 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from pytest_mqtls import Scenario
+from pytest_mqtls.claims.loop import Arm
 from pytest_mqtls.resources import bundled
-from pytest_mqtls.rig.loop import Arm
-from pytest_mqtls.rig.opening import Options, measuring
+from pytest_mqtls.rig.session import Options, measuring
 from pytest_mqtls.stats.formula import Operation, Term
 from pytest_mqtls.stats.gate import Regression
 from pytest_mqtls.stats.metrics.device import GATED, METRICS

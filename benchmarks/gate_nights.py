@@ -19,7 +19,7 @@ from scipy.stats import ttest_ind
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from pytest_mqtls.rig.nightly import Past
+from pytest_mqtls.gate.reference import Past
 from pytest_mqtls.stats.gate import NIGHTS, Regression, confirmation_alpha, screen
 from pytest_mqtls.store.history import read_nights, write_night
 from pytest_mqtls.trials import Trial

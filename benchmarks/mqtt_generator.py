@@ -16,9 +16,9 @@ from pathlib import Path
 from statistics import median
 
 from pytest_mqtls.drivers.host import hosts
-from pytest_mqtls.drivers.mqttload import runner
-from pytest_mqtls.drivers.processes import child
-from pytest_mqtls.rig.roles import Site
+from pytest_mqtls.roles import Site
+from pytest_mqtls.runners.mqtt import runner
+from pytest_mqtls.system.processes import child
 from pytest_mqtls.workloads.mqtt import MqttLoad
 
 SMALL = MqttLoad(tls="1.3", qos=1, clients=10, messages=2000, payload_bytes=100)

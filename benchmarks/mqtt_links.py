@@ -10,7 +10,7 @@ import sys
 import tempfile
 from dataclasses import replace
 
-from pytest_mqtls.rig.opening import open_rig
+from pytest_mqtls.rig.session import open_rig
 from pytest_mqtls.workloads.links import PROFILES
 from pytest_mqtls.workloads.mqtt import MqttLoad
 

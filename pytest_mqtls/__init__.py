@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pytest_mqtls.claims.relations import all_of as all_of
+    from pytest_mqtls.claims.relations import falls as falls
+    from pytest_mqtls.claims.relations import rises as rises
     from pytest_mqtls.errors import FirmwareFailure as FirmwareFailure
     from pytest_mqtls.errors import Inconclusive as Inconclusive
     from pytest_mqtls.errors import NotCompared as NotCompared
     from pytest_mqtls.errors import RigFault as RigFault
-    from pytest_mqtls.rig.opening import open_rig as open_rig
-    from pytest_mqtls.rig.relations import all_of as all_of
-    from pytest_mqtls.rig.relations import falls as falls
-    from pytest_mqtls.rig.relations import rises as rises
+    from pytest_mqtls.rig.session import open_rig as open_rig
     from pytest_mqtls.workloads.conditions import Conditions as Conditions
     from pytest_mqtls.workloads.http import HttpLoad as HttpLoad
     from pytest_mqtls.workloads.mqtt import MqttLoad as MqttLoad
@@ -31,10 +31,10 @@ _HOMES = {
     "RigFault": "errors",
     "Scenario": "workloads.scenario",
     "Tls": "workloads.scenario",
-    "all_of": "rig.relations",
-    "falls": "rig.relations",
-    "open_rig": "rig.opening",
-    "rises": "rig.relations",
+    "all_of": "claims.relations",
+    "falls": "claims.relations",
+    "open_rig": "rig.session",
+    "rises": "claims.relations",
 }
 __all__ = list(_HOMES)
 

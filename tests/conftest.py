@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from pytest_mqtls.rig.roles import Site
+from pytest_mqtls.roles import Site
 
 
 def pytest_runtest_setup(item):

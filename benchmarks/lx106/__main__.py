@@ -13,8 +13,8 @@ from pathlib import Path
 
 from benchmarks.lx106 import build, table
 from benchmarks.lx106.measure import Measured, charged, measure
-from pytest_mqtls.drivers.virtual import costs
 from pytest_mqtls.errors import MqtlsError
+from pytest_mqtls.virtual.host import costs
 from tests.support.virtual import site_and_broker
 
 _SECTIONS = {

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from pytest_mqtls.drivers.processes import program
 from pytest_mqtls.errors import RigFault
 from pytest_mqtls.resources import bundled, cache_dir
+from pytest_mqtls.system.processes import program
 
 GUEST = Path(__file__).with_name("guest")
 TARGET_FLAGS = ("-mlongcalls", "-mtext-section-literals", "-ffunction-sections", "-fdata-sections")

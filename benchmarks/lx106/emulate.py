@@ -11,9 +11,9 @@ from pathlib import Path
 from pytest_mqtls.drivers.device.console import Parser, Record
 from pytest_mqtls.drivers.device.failures import in_words
 from pytest_mqtls.drivers.device.job import Job
-from pytest_mqtls.drivers.processes import child, program
 from pytest_mqtls.errors import FirmwareFailure, RigFault
-from pytest_mqtls.rig.roles import Endpoint
+from pytest_mqtls.roles import Endpoint
+from pytest_mqtls.system.processes import child, program
 from pytest_mqtls.workloads.scenario import MAX_PAYLOAD_BYTES, Scenario, Tls
 
 # With -icount the core's cycle counter advances by the same step for every instruction, and for nothing else.

@@ -8,9 +8,9 @@ from pathlib import Path
 from benchmarks.lx106 import build
 from benchmarks.lx106.emulate import Run, emulate
 from benchmarks.lx106.table import HANDSHAKES
-from pytest_mqtls.drivers.virtual import device
 from pytest_mqtls.errors import RigFault
-from pytest_mqtls.rig.roles import Broker, Site
+from pytest_mqtls.roles import Broker, Site
+from pytest_mqtls.virtual.host import device
 from pytest_mqtls.workloads.scenario import Scenario, Tls
 
 _MHZ = 80

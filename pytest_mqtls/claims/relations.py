@@ -12,7 +12,7 @@ from pytest_mqtls.stats.verdicts import Claim, Finding, Outcome
 from pytest_mqtls.workloads.base import number, one_of
 
 if TYPE_CHECKING:
-    from pytest_mqtls.rig.rig import Rig
+    from pytest_mqtls.claims.rig import Rig
 
 
 class Verdict:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from pytest_mqtls.claims import relations
+from pytest_mqtls.claims.loop import Arm, Loop, OutOfTime
+from pytest_mqtls.claims.relations import Quantity, Verdict
 from pytest_mqtls.errors import BadInput, Inconclusive
-from pytest_mqtls.rig import relations
-from pytest_mqtls.rig.gate import Gate
-from pytest_mqtls.rig.loop import Arm, Loop, OutOfTime
-from pytest_mqtls.rig.relations import Quantity, Verdict
-from pytest_mqtls.rig.roles import Build
+from pytest_mqtls.gate.gate import Gate
+from pytest_mqtls.roles import Build
 from pytest_mqtls.stats import metrics
 from pytest_mqtls.stats.describe import describe
 from pytest_mqtls.stats.estimate import Estimate

@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Protocol, cast
 
+from pytest_mqtls.claims.loop import Arm, Loop
 from pytest_mqtls.errors import BadInput, MissingPart
-from pytest_mqtls.rig.loop import Arm, Loop
-from pytest_mqtls.rig.roles import Build
+from pytest_mqtls.roles import Build
 from pytest_mqtls.stats import metrics
 from pytest_mqtls.stats.estimate import MIN_OBSERVATIONS, Arms
 from pytest_mqtls.stats.formula import Term

@@ -9,7 +9,7 @@ import click
 from pytest_mqtls import units
 from pytest_mqtls.cli._shared import Parsed
 from pytest_mqtls.errors import BadInput
-from pytest_mqtls.rig import bases
+from pytest_mqtls.gate import base_build
 from pytest_mqtls.stats import metrics
 from pytest_mqtls.store.acceptances import Acceptance, write_acceptance
 from pytest_mqtls.store.runs import git
@@ -30,7 +30,7 @@ _USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 @click.option("--against", help="The base, as for --mqtls-against. Default: origin's main branch.")
 def command(metric: str, up_to: float, reason: str, workload: str, against: str | None) -> None:
     """Accept an intended regression. Commit the file that it writes."""
-    project = Path(os.path.relpath(bases.find_project(Path.cwd())))
+    project = Path(os.path.relpath(base_build.find_project(Path.cwd())))
     if not reason.strip():
         raise BadInput("--reason must say why")
     try:
@@ -45,7 +45,7 @@ def command(metric: str, up_to: float, reason: str, workload: str, against: str 
     against = against or next(usual, None)
     if against is None:
         raise BadInput("there is no main branch here; name the base with --against")
-    base = bases.identify(against, project)
+    base = base_build.identify(against, project)
     file = write_acceptance(
         project, Acceptance(metric=metric, workload=workload, up_to=up_to, base=base, reason=reason)
     )

@@ -14,10 +14,10 @@ from pytest_mqtls.stats.describe import by_workload, describe
 from pytest_mqtls.stats.estimate import Estimate
 from pytest_mqtls.stats.meter_log import describe_log
 from pytest_mqtls.stats.published import as_published
-from pytest_mqtls.store.cycle_tables import read_cycles
 from pytest_mqtls.store.ledger import read_trials
-from pytest_mqtls.store.meter_logs import Choices, read_meter_log
-from pytest_mqtls.store.tables import Table
+from pytest_mqtls.tables.cycle_tables import read_cycles
+from pytest_mqtls.tables.meter_logs import Choices, read_meter_log
+from pytest_mqtls.tables.table import Table
 from pytest_mqtls.trials import Accuracy
 from pytest_mqtls.workloads.base import number, whole
 

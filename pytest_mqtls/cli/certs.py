@@ -9,11 +9,11 @@ import click
 
 from pytest_mqtls.cli._shared import PATH, rig_option
 from pytest_mqtls.drivers.broker.settings import MUTUAL
-from pytest_mqtls.drivers.certs import write_private
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.rig import rigfile
 from pytest_mqtls.rig.parts import driver
-from pytest_mqtls.rig.roles import Endpoint, Site
+from pytest_mqtls.roles import Endpoint, Site
+from pytest_mqtls.system.certificates import write_private
 
 _FIRST_LINE = "/* Written by `mqtls certs`. It may hold a password: keep it out of version control. */"
 

@@ -100,7 +100,7 @@ def _is_run(path: Path) -> bool:
 def _of_tables(
     a: Path, b: Path, column: str | None, larger_is_better: bool, notes: list[str]
 ) -> Iterator[Pair]:
-    from pytest_mqtls.store.tables import read_column  # its library takes a while to load
+    from pytest_mqtls.tables.table import read_column  # its library takes a while to load
 
     old, new = read_column(a, column), read_column(b, column)
     if old.unit != new.unit:

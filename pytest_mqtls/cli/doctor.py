@@ -18,8 +18,8 @@ from pytest_mqtls.cli._shared import (
 )
 from pytest_mqtls.report import wording
 from pytest_mqtls.report.terminal import aligned
-from pytest_mqtls.rig import checkup
-from pytest_mqtls.rig.opening import Options, Station, measuring
+from pytest_mqtls.rig import doctor
+from pytest_mqtls.rig.session import Options, Station, measuring
 from pytest_mqtls.workloads.product import Product
 from pytest_mqtls.workloads.scenario import Scenario
 
@@ -59,7 +59,7 @@ def command(
     scenario = Scenario("odp", tls="ecdhe-rsa", qos=1, period_s=period)
     checks, figures = [], {}
     with measuring(rig, out, options, announce=note) as (station, run):
-        for check in checkup.examine(station, period, own):
+        for check in doctor.examine(station, period, own):
             checks.append(asdict(check))
             if not as_json:
                 click.echo(f"{check.status:<8}{check.part:<19}{check.detail}")
@@ -76,7 +76,7 @@ def command(
 def _noise(station: Station, workload: Scenario | Product, trials: int, as_json: bool) -> dict[str, Any]:
     trial_s = station.parts.runner(workload.kind, station.build).plan(workload).trial_s
     note(f"comparing {workload} with itself: {units.duration(2 * trials * trial_s)} of rig time")
-    found = checkup.noise(station, workload, trials)
+    found = doctor.noise(station, workload, trials)
     figures = {name: {**ratio.record(), "detectable": smallest} for name, (ratio, smallest) in found.items()}
     if not as_json:
         rows = [

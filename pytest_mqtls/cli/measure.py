@@ -19,7 +19,7 @@ from pytest_mqtls.cli._shared import (
 )
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.report import write_reports
-from pytest_mqtls.rig.opening import Options, measuring
+from pytest_mqtls.rig.session import Options, measuring
 from pytest_mqtls.workloads.scenario import CURVES, PATTERNS, SUITES, Scenario, Tls
 
 

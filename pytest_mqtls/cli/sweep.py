@@ -13,6 +13,7 @@ from typing import Any
 import click
 
 from pytest_mqtls import units
+from pytest_mqtls.claims import sweep
 from pytest_mqtls.cli._shared import (
     PATH,
     SECONDS,
@@ -28,8 +29,7 @@ from pytest_mqtls.errors import BadInput
 from pytest_mqtls.report import wording, write_reports
 from pytest_mqtls.report.terminal import aligned
 from pytest_mqtls.report.wording import Record
-from pytest_mqtls.rig import sweep
-from pytest_mqtls.rig.opening import Options, measuring
+from pytest_mqtls.rig.session import Options, measuring
 from pytest_mqtls.store.files import write_atomically
 from pytest_mqtls.workloads import suites
 from pytest_mqtls.workloads.conditions import Conditions

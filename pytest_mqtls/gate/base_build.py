@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.resources import bundled
-from pytest_mqtls.rig.roles import Build
+from pytest_mqtls.roles import Build
 from pytest_mqtls.store.acceptances import FOLDER
 from pytest_mqtls.store.history import digest
 from pytest_mqtls.store.runs import git

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from pytest_mqtls.claims.loop import Arm, Loop, OutOfTime, arms_of
 from pytest_mqtls.errors import BadInput, FirmwareFailure, NeverConnected, NotCompared
-from pytest_mqtls.rig import bases
-from pytest_mqtls.rig.bases import Base
-from pytest_mqtls.rig.loop import Arm, Loop, OutOfTime, arms_of
-from pytest_mqtls.rig.nightly import Past, Reference
-from pytest_mqtls.rig.roles import Build
+from pytest_mqtls.gate import base_build
+from pytest_mqtls.gate.base_build import Base
+from pytest_mqtls.gate.reference import Past, Reference
+from pytest_mqtls.roles import Build
 from pytest_mqtls.stats.estimate import Estimate, estimate
 from pytest_mqtls.stats.formula import (
     Formula,
@@ -73,7 +73,7 @@ class Gate:
 
     @cached_property
     def _base(self) -> Base:
-        return bases.resolve(str(self.against), self.candidate, self.scratch)
+        return base_build.resolve(str(self.against), self.candidate, self.scratch)
 
     @cached_property
     def _past(self) -> Past:
@@ -231,7 +231,7 @@ class Gate:
             # A user's image may hold secrets, so the history keeps only the commit to build it from.
             if not night["commit"]:
                 raise BadInput(f"{name} was not made from a git commit, so it cannot be built again")
-            project = bases.from_git(night["commit"], self.candidate, self.scratch).build.project
+            project = base_build.from_git(night["commit"], self.candidate, self.scratch).build.project
         return Base(
             name, Build(firmware, project), night["commit"], "" if firmware else f"{name} was not kept"
         )
@@ -239,7 +239,7 @@ class Gate:
     def _added_since(self, base: Base) -> list[str]:
         """An acceptance counts against the base that it was written for, until that base holds it."""
         if base.commit is None:
-            name = bases.identify(base.name, self.candidate.project) if self.acceptances else ""
+            name = base_build.identify(base.name, self.candidate.project) if self.acceptances else ""
             return [file for file, acceptance in self.acceptances.items() if acceptance.base == name]
         project, merged = self.candidate.project, read_acceptances(base.build.project)
         # The base may have deleted one that this branch still has from it.

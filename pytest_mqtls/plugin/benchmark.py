@@ -12,7 +12,7 @@ import pytest
 from pytest_mqtls.stats.describe import describe
 
 if TYPE_CHECKING:
-    from pytest_mqtls.rig.loop import Arm
+    from pytest_mqtls.claims.loop import Arm
     from pytest_mqtls.trials import Trial
 
 _TIMES = {"connect_time": "connect_s", "awake_time": "awake_s"}

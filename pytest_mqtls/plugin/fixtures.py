@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, cast
 import pytest
 
 if TYPE_CHECKING:
-    from pytest_mqtls.rig.opening import Station
-    from pytest_mqtls.rig.rig import Rig
-    from pytest_mqtls.rig.roles import Broker, Device, Link, Meter
+    from pytest_mqtls.claims.rig import Rig
+    from pytest_mqtls.rig.session import Station
+    from pytest_mqtls.roles import Broker, Device, Link, Meter
 
 __all__ = [
     "_mqtls_station", "broker", "esp8266", "full_grid", "loss", "netem", "period_s", "power_meter",

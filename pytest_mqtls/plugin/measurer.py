@@ -8,12 +8,12 @@ from typing import Any
 import pytest
 
 from pytest_mqtls.errors import BadInput, RigFault
+from pytest_mqtls.gate.reference import Past
 from pytest_mqtls.plugin import benchmark
 from pytest_mqtls.plugin.outcomes import claim_of, classify
 from pytest_mqtls.plugin.recorder import Recorder, options_of, usage_errors
-from pytest_mqtls.plugin.seats import LocalSeat, Seat, WorkerSeat
-from pytest_mqtls.rig.nightly import Past
-from pytest_mqtls.rig.opening import Station
+from pytest_mqtls.plugin.workers import LocalSeat, Seat, WorkerSeat
+from pytest_mqtls.rig.session import Station
 from pytest_mqtls.store.history import read_nights
 
 

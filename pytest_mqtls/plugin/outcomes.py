@@ -6,8 +6,8 @@ from typing import Any
 
 import pytest
 
+from pytest_mqtls.claims.relations import Verdict
 from pytest_mqtls.errors import BadInput, Inconclusive, MissingPart, MqtlsError, NotCompared, RigFault
-from pytest_mqtls.rig.relations import Verdict
 
 _SKIPS = {Inconclusive: "inconclusive", MissingPart: "missing part", NotCompared: "not compared"}
 

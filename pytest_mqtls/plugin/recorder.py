@@ -13,13 +13,13 @@ from typing import Any
 import pytest
 
 from pytest_mqtls.errors import BadInput
+from pytest_mqtls.gate.base_build import find_project
 from pytest_mqtls.plugin import benchmark
 from pytest_mqtls.plugin.progress import Progress
 from pytest_mqtls.report import terminal, write_reports
 from pytest_mqtls.rig import rigfile
-from pytest_mqtls.rig.bases import find_project
-from pytest_mqtls.rig.opening import Options, check, record_night, sigterm_interrupts, start_run
 from pytest_mqtls.rig.parts import RigSpec
+from pytest_mqtls.rig.session import Options, check, record_night, sigterm_interrupts, start_run
 from pytest_mqtls.store.ledger import decode
 
 RIG_FAULT_EXIT_CODE = 3

@@ -8,9 +8,9 @@ from statistics import median
 
 from scipy import special
 
+from pytest_mqtls.claims.loop import Arm
 from pytest_mqtls.errors import MissingPart, MqtlsError, RigFault
-from pytest_mqtls.rig.loop import Arm
-from pytest_mqtls.rig.opening import Station
+from pytest_mqtls.rig.session import Station
 from pytest_mqtls.stats.cell import GUARDS
 from pytest_mqtls.stats.estimate import Estimate, estimate
 from pytest_mqtls.stats.formula import Operation, Term

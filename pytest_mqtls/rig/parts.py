@@ -11,23 +11,27 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
 
-from pytest_mqtls.drivers.virtual.world import World
 from pytest_mqtls.errors import MissingPart, RigFault
 from pytest_mqtls.resources import state_dir
 from pytest_mqtls.rig.lock import exclusive
-from pytest_mqtls.rig.roles import Broker, Build, Device, Link, Meter, Runner, Section, Site
+from pytest_mqtls.roles import Broker, Build, Device, Link, Meter, Runner, Section, Site
+from pytest_mqtls.virtual.world import World
 
 DRIVERS = {
-    "device": {"virtual": "virtual.device", "esp8266": "device.esp8266"},
-    "broker": {"process": "broker.process", "container": "broker.container", "existing": "broker.existing"},
-    "link": {"virtual": "virtual.link", "netem": "link.netem", "nftables": "link.nftables"},
+    "device": {"virtual": "virtual.host.device", "esp8266": "drivers.device.esp8266"},
+    "broker": {
+        "process": "drivers.broker.process",
+        "container": "drivers.broker.container",
+        "existing": "drivers.broker.existing",
+    },
+    "link": {"virtual": "virtual.link", "netem": "drivers.link.netem", "nftables": "drivers.link.nftables"},
     "meter": {
         "virtual": "virtual.meter",
-        "wt310": "meter.wt310",
-        "scpi": "meter.scpi",
-        "ina219": "meter.ina219",
+        "wt310": "drivers.meter.wt310",
+        "scpi": "drivers.meter.scpi",
+        "ina219": "drivers.meter.ina219",
     },
-    "hosts": {"hosts": "host.hosts"},
+    "hosts": {"hosts": "drivers.host.hosts"},
 }
 
 
@@ -36,7 +40,7 @@ def driver(role: str, kind: str) -> ModuleType:
 
 
 def _module(name: str) -> ModuleType:
-    return import_module(f"pytest_mqtls.drivers.{name}")
+    return import_module(f"pytest_mqtls.{name}")
 
 
 def slug(name: str) -> str:
@@ -137,14 +141,18 @@ class Parts:
 
     def _runner(self, kind: str, build: Build) -> Runner:
         if kind in ("scenario", "product"):
-            runners = import_module(f"pytest_mqtls.rig.{kind}_runner")
+            runners = _module({"scenario": "runners.scenario", "product": "runners.product.runner"}[kind])
             return cast(Runner, getattr(runners, f"{kind.title()}Runner")(self, build))
         hosts, site = self.hosts(), self._wall_clock_site()
         if kind == "http":
-            return cast(Runner, self._stack.enter_context(_module("gateway.runner").connect(hosts, site)))
+            return cast(
+                Runner, self._stack.enter_context(_module("runners.http.runner").connect(hosts, site))
+            )
         link = self.spec.choices.get("link")
         netem = link.settings if link and link.kind == "netem" else None
-        return cast(Runner, self._stack.enter_context(_module("mqttload.runner").connect(hosts, site, netem)))
+        return cast(
+            Runner, self._stack.enter_context(_module("runners.mqtt.runner").connect(hosts, site, netem))
+        )
 
     def _wall_clock_site(self) -> Site:
         site = self.site()

@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError
 
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.rig.parts import DRIVERS, Choice, RigSpec, driver
-from pytest_mqtls.rig.roles import Section
+from pytest_mqtls.roles import Section
 from pytest_mqtls.store.files import check_format
 
 FORMAT = 1

@@ -14,14 +14,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pytest_mqtls.claims.loop import Loop
+from pytest_mqtls.claims.rig import Rig
 from pytest_mqtls.errors import BadInput
+from pytest_mqtls.gate import base_build
+from pytest_mqtls.gate.gate import Gate
 from pytest_mqtls.resources import bundled
-from pytest_mqtls.rig import bases, rigfile
-from pytest_mqtls.rig.gate import Gate
-from pytest_mqtls.rig.loop import Loop
+from pytest_mqtls.rig import rigfile
 from pytest_mqtls.rig.parts import Parts, RigSpec
-from pytest_mqtls.rig.rig import Rig
-from pytest_mqtls.rig.roles import Build
+from pytest_mqtls.roles import Build
 from pytest_mqtls.store.acceptances import read_acceptances
 from pytest_mqtls.store.history import Entry, check_writable, read_nights, write_night
 from pytest_mqtls.store.ledger import Ledger
@@ -36,20 +37,20 @@ class Options:
     firmware: Path | None = None
     against: str | None = None
     history: Path | None = None
-    project: Path = field(default_factory=lambda: bases.find_project(Path.cwd()))
+    project: Path = field(default_factory=lambda: base_build.find_project(Path.cwd()))
 
 
 def candidate(spec: RigSpec, options: Options) -> Build:
     """The first of: the firmware named, the rig file's image, the project's copy, the bundled one."""
     project = options.project.absolute()
     if options.firmware is not None:
-        if not options.firmware.is_file() and not bases.is_firmware(options.firmware):
+        if not options.firmware.is_file() and not base_build.is_firmware(options.firmware):
             raise BadInput(f"{options.firmware} is no image, and no firmware folder with core/ in it")
         return Build(options.firmware.absolute(), project)
     if image := spec.setting("device", "image"):
         return Build(spec.base / image, project)
     return Build(
-        project / "firmware" if bases.is_firmware(project / "firmware") else bundled("firmware"), project
+        project / "firmware" if base_build.is_firmware(project / "firmware") else bundled("firmware"), project
     )
 
 
@@ -59,7 +60,7 @@ def check(spec: RigSpec, options: Options) -> Build:
     if options.against is not None and options.history is not None:
         raise BadInput("a gate compares with a base or with a history: give only one of the two")
     if options.against is not None:
-        bases.check(options.against, build.project)
+        base_build.check(options.against, build.project)
     if options.history is not None:
         read_nights(options.history)
         check_writable(options.history)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from pytest_mqtls.errors import MissingPart, RigFault, SpoiledTrials
-from pytest_mqtls.rig.roles import Counts
+from pytest_mqtls.roles import Counts
 from pytest_mqtls.stats.intervals import clopper_pearson
 from pytest_mqtls.workloads.conditions import Conditions
 

@@ -4,7 +4,7 @@ import json
 import math
 from pathlib import Path
 
-from pytest_mqtls.rig.roles import Meter
+from pytest_mqtls.roles import Meter
 
 TRACES = "cycle-traces.jsonl"
 _TRACE_FORMAT = 1

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pytest_mqtls.errors import FirmwareFailure, NeverConnected, RigFault
-from pytest_mqtls.rig import metering
-from pytest_mqtls.rig.impairment import Impairment
-from pytest_mqtls.rig.roles import Build, Cycle
+from pytest_mqtls.roles import Build, Cycle
+from pytest_mqtls.runners import metering
+from pytest_mqtls.runners.impairment import Impairment
 from pytest_mqtls.trials import Plan, Trial
 from pytest_mqtls.workloads.scenario import Scenario
 

@@ -1,1 +1,1 @@
-"""What is kept on disk: runs, history, and users' own tables."""
+"""What is kept on disk: runs, histories and acceptances."""

@@ -40,7 +40,7 @@ def read_series(path: Path, column: str | None = None) -> list[Series]:
     elif path.is_dir() or path.suffix.lower() == ".json":
         found = _benchmark_series(sorted(path.rglob("*.json")) if path.is_dir() else [path], column or "min")
     else:
-        from pytest_mqtls.store.tables import read_column  # its library takes a while to load
+        from pytest_mqtls.tables.table import read_column  # its library takes a while to load
 
         read = read_column(path, column)
         points = [Point(int(row), float(value)) for row, value in zip(read.rows, read.values, strict=True)]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pytest_mqtls.errors import BadInput
-from pytest_mqtls.store.meter_logs import Choices, Quantities
-from pytest_mqtls.store.tables import Table
+from pytest_mqtls.tables.meter_logs import Choices, Quantities
+from pytest_mqtls.tables.table import Table
 from pytest_mqtls.trials import Accuracy, Trial
 
 MAX_CYCLES = 200_000

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from pytest_mqtls.errors import BadInput
-from pytest_mqtls.store.headings import Heading, si_unit
+from pytest_mqtls.tables.headings import Heading, si_unit
 
 MAX_BYTES = 2_000_000_000
 MAX_ROWS = 50_000_000

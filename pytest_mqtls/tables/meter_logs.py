@@ -7,8 +7,8 @@ import numpy as np
 
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.store.files import check_format
-from pytest_mqtls.store.headings import Heading
-from pytest_mqtls.store.tables import Numbers, Table, listed
+from pytest_mqtls.tables.headings import Heading
+from pytest_mqtls.tables.table import Numbers, Table, listed
 
 _TRACE_FORMAT = 1
 """The newest that this release reads, of the traces that its own meters keep."""

@@ -6,8 +6,8 @@ from itertools import product
 import polars as pl
 
 from pytest_mqtls.errors import BadInput
-from pytest_mqtls.store.headings import Heading
-from pytest_mqtls.store.layout import GROUPING, Layout, split_number
+from pytest_mqtls.tables.headings import Heading
+from pytest_mqtls.tables.layout import GROUPING, Layout, split_number
 
 _OTHER = {".": ",", ",": "."}
 _FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}

@@ -13,9 +13,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pytest_mqtls.errors import BadInput
-from pytest_mqtls.store import cells
-from pytest_mqtls.store.headings import Heading, plain, si_unit
-from pytest_mqtls.store.layout import MISSING, REMARK, find_layout, is_clock, split_number
+from pytest_mqtls.tables import numbers
+from pytest_mqtls.tables.headings import Heading, plain, si_unit
+from pytest_mqtls.tables.layout import MISSING, REMARK, find_layout, is_clock, split_number
 
 Numbers: TypeAlias = NDArray[np.float64]
 _OVER_RANGE = 9e37
@@ -107,7 +107,7 @@ class Table:
 
     def numbers(self, heading: Heading) -> Numbers:
         """In SI units."""
-        values = self._read(heading, lambda text: cells.number(text, self.layout, heading), _A_NUMBER)
+        values = self._read(heading, lambda text: numbers.number(text, self.layout, heading), _A_NUMBER)
         values *= heading.si[1]
         return values
 
@@ -122,21 +122,21 @@ class Table:
         return values
 
     def flags(self, heading: Heading) -> Numbers:
-        return self._read(heading, lambda text: cells.flag(text, self.layout, heading), "0 or 1")
+        return self._read(heading, lambda text: numbers.flag(text, self.layout, heading), "0 or 1")
 
     def clock_s(self, heading: Heading) -> Numbers:
         """A column of dates with times, or of times of day, as seconds from the first."""
         stamps = [cell for cell in self.top(heading) if is_clock(cell)]
         ways: list[Numbers] = []
         errors = []
-        for form in cells.clock_formats(stamps, f"{self.path}, {heading}"):
+        for form in numbers.clock_formats(stamps, f"{self.path}, {heading}"):
             try:
-                times_s = self._read(heading, partial(cells.clock_s, form=form), _A_TIME)
+                times_s = self._read(heading, partial(numbers.clock_s, form=form), _A_TIME)
             except BadInput as error:
                 errors.append(error)
                 continue
             known = ~np.isnan(times_s)
-            if form == cells.CLOCK_ALONE:  # Past midnight.
+            if form == numbers.CLOCK_ALONE:  # Past midnight.
                 times_s[known] = np.unwrap(times_s[known], period=86400)
             times_s -= times_s[known.argmax()]
             if ways and not np.allclose(ways[0], times_s, rtol=0, atol=1e-4, equal_nan=True):

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from pydantic import Field
 
-from pytest_mqtls.drivers.virtual.world import DEFAULT_DELAY_MS, World, world_of
 from pytest_mqtls.errors import BadInput
-from pytest_mqtls.rig.roles import Broker, Counts, Link, Section, Site
+from pytest_mqtls.roles import Broker, Counts, Link, Section, Site
+from pytest_mqtls.virtual.world import DEFAULT_DELAY_MS, World, world_of
 from pytest_mqtls.workloads.conditions import Conditions
 
 

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from pydantic import Field
 
-from pytest_mqtls.drivers.virtual.world import Power, World, world_of
-from pytest_mqtls.rig.roles import Meter, Section, Site
+from pytest_mqtls.roles import Meter, Section, Site
 from pytest_mqtls.trials import Accuracy
+from pytest_mqtls.virtual.world import Power, World, world_of
 
 SUPPLY_V = 3.3
 

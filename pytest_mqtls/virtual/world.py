@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 
 from pytest_mqtls.errors import BadInput, RigFault
-from pytest_mqtls.rig.roles import Counts, Site
+from pytest_mqtls.roles import Counts, Site
 
 DEFAULT_DELAY_MS = 3.0
 KEPT_CHANGES = 4096

@@ -7,8 +7,8 @@ import pytest
 from benchmarks.lx106 import build, table
 from benchmarks.lx106.emulate import emulate
 from benchmarks.lx106.measure import charged, measure
-from pytest_mqtls.drivers.virtual import costs
 from pytest_mqtls.errors import FirmwareFailure
+from pytest_mqtls.virtual.host import costs
 from pytest_mqtls.workloads.scenario import Tls
 from tests.support.virtual import site_and_broker
 

@@ -1,9 +1,9 @@
 import pytest
 
-from pytest_mqtls.rig.gate import Gate
-from pytest_mqtls.rig.loop import Loop
-from pytest_mqtls.rig.rig import Rig
-from pytest_mqtls.rig.roles import Build
+from pytest_mqtls.claims.loop import Loop
+from pytest_mqtls.claims.rig import Rig
+from pytest_mqtls.gate.gate import Gate
+from pytest_mqtls.roles import Build
 from pytest_mqtls.store.ledger import Ledger
 
 

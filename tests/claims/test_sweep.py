@@ -5,9 +5,9 @@ import random
 
 import pytest
 
+from pytest_mqtls.claims.loop import Loop
+from pytest_mqtls.claims.sweep import Question, sweep
 from pytest_mqtls.errors import BadInput, MissingPart
-from pytest_mqtls.rig.loop import Loop
-from pytest_mqtls.rig.sweep import Question, sweep
 from pytest_mqtls.store.ledger import Ledger
 from pytest_mqtls.trials import Plan, Trial
 from pytest_mqtls.workloads.mqtt import MqttLoad

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from pytest_mqtls.drivers.virtual.build import SIMULATOR, build
 from pytest_mqtls.resources import bundled
+from pytest_mqtls.virtual.host.build import SIMULATOR, build
 from pytest_mqtls.workloads.scenario import Scenario, Tls
 from tests.support.virtual import SANITIZERS, Bench, site_and_broker
 

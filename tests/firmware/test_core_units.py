@@ -3,7 +3,7 @@
 import pytest
 
 from pytest_mqtls.drivers.device.job import Job
-from pytest_mqtls.rig.roles import Endpoint
+from pytest_mqtls.roles import Endpoint
 from pytest_mqtls.workloads.scenario import Scenario
 
 CONNACK = "20020000"

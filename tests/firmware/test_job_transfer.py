@@ -7,7 +7,7 @@ import pytest
 from pytest_mqtls.drivers.device.console import Parser, encode
 from pytest_mqtls.drivers.device.job import Job, Wifi, started_s
 from pytest_mqtls.errors import BadInput, FirmwareFailure, RigFault
-from pytest_mqtls.rig.roles import Credentials, Endpoint
+from pytest_mqtls.roles import Credentials, Endpoint
 from pytest_mqtls.workloads.scenario import Scenario
 
 BROKER = Endpoint("127.0.0.1", 1883)

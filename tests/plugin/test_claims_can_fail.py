@@ -7,9 +7,9 @@ import time
 import psutil
 import pytest
 
-from pytest_mqtls.drivers import certs
 from pytest_mqtls.resources import bundled
 from pytest_mqtls.store.ledger import read_trials
+from pytest_mqtls.system import certificates
 from tests.support import firmware_changes
 from tests.support.projects import Project
 
@@ -42,7 +42,9 @@ def test_broken_firmware_fails(project, change, said):
 
 
 def test_a_wrong_ca_is_a_rig_fault(project, tmp_path):
-    ours, foreign = (certs.chain(tmp_path / name, "rsa2048", ["localhost"]) for name in ("ours", "foreign"))
+    ours, foreign = (
+        certificates.chain(tmp_path / name, "rsa2048", ["localhost"]) for name in ("ours", "foreign")
+    )
     project.write(
         "conftest.py",
         f"""

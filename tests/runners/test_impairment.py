@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from pytest_mqtls.errors import RigFault, SpoiledTrials
-from pytest_mqtls.rig.impairment import Impairment
-from pytest_mqtls.rig.roles import Counts
+from pytest_mqtls.roles import Counts
+from pytest_mqtls.runners.impairment import Impairment
 
 
 def fault_after(drops_per_thousand):

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import docker
 
-from pytest_mqtls.drivers.processes import child, program
+from pytest_mqtls.system.processes import child, program
 
 IMAGE = "mqtls-test/mosquitto:host"
 

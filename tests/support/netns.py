@@ -11,7 +11,7 @@ import os
 import subprocess
 from contextlib import contextmanager
 
-from pytest_mqtls.drivers.processes import child, program
+from pytest_mqtls.system.processes import child, program
 
 SERVER_ADDRESS, CLIENT_ADDRESS = "10.77.0.1", "10.77.0.2"
 SERVER_INTERFACE, CLIENT_INTERFACE = "to-client", "to-server"

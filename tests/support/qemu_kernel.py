@@ -14,7 +14,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from pytest_mqtls.drivers.processes import child, program
+from pytest_mqtls.system.processes import child, program
 
 _MODULES = "virtio_pci 9pnet_virtio 9p overlay veth ifb sch_netem sch_prio sch_ingress cls_u32 act_mirred"
 _MACHINE = "-accel tcg -cpu max -m 768 -nodefaults -nic none -display none -no-reboot"

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_mqtls.drivers.processes import child, program
+from pytest_mqtls.system.processes import child, program
 
 
 @dataclass(frozen=True)

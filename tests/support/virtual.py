@@ -5,10 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from pytest_mqtls.drivers.broker import process
-from pytest_mqtls.drivers.virtual import device, link, meter
-from pytest_mqtls.drivers.virtual.world import World
 from pytest_mqtls.resources import bundled
-from pytest_mqtls.rig.roles import Site
+from pytest_mqtls.roles import Site
+from pytest_mqtls.virtual import link, meter
+from pytest_mqtls.virtual.host import device
+from pytest_mqtls.virtual.world import World
 from pytest_mqtls.workloads.conditions import Conditions
 
 SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-no-pie", "-O1")

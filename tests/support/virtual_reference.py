@@ -4,7 +4,7 @@ import math
 from statistics import fmean, pstdev
 from typing import NamedTuple
 
-from pytest_mqtls.drivers.virtual import costs
+from pytest_mqtls.virtual.host import costs
 from pytest_mqtls.workloads.scenario import Scenario
 
 _REFERENCE_CYCLES = 720

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from cryptography import x509
 
-from pytest_mqtls.drivers import certs
 from pytest_mqtls.errors import BadInput, RigFault
+from pytest_mqtls.system import certificates
 
 BAD_SERVER_NAME = 56
 
@@ -38,21 +38,21 @@ def test_each_kind_signs_its_own_and_has_fixed_sizes(site, kind, algorithm, size
     for _ in range(12 if kind == "p256" else 1):
         for old in site.state.glob(f"certs/{kind}/*.pem"):
             old.unlink()
-        chain = certs.chain(site.state, kind, ["127.0.0.1"])
+        chain = certificates.chain(site.state, kind, ["127.0.0.1"])
         found = [der(path) for path in (chain.ca, chain.server_certificate, chain.client_certificate)]
         assert [len(each) for each in found] == sizes
     assert {x509.load_der_x509_certificate(each).signature_algorithm_oid._name for each in found} == {
         algorithm
     }
-    assert certs.kind_of(chain.ca) == certs.kind_of(chain.server_certificate) == kind
+    assert certificates.kind_of(chain.ca) == certificates.kind_of(chain.server_certificate) == kind
 
 
 def test_bearssl_accepts_the_rigs_address_and_no_other(site, tmp_path):
     checker = tmp_path / "check"
     source = Path(__file__).with_name("bearssl_check.c")
     subprocess.run(["gcc", "-I/usr/include/bearssl", source, "-lbearssl", "-o", checker], check=True)
-    for kind in certs.KINDS:
-        chain = certs.chain(site.state, kind, ["192.0.2.7", "rig.example"])
+    for kind in certificates.KINDS:
+        chain = certificates.chain(site.state, kind, ["192.0.2.7", "rig.example"])
         (tmp_path / "ca").write_bytes(der(chain.ca))
         (tmp_path / "server").write_bytes(der(chain.server_certificate))
         for name, verdict in (("192.0.2.7", 0), ("rig.example", 0), ("192.0.2.8", BAD_SERVER_NAME)):
@@ -60,9 +60,9 @@ def test_bearssl_accepts_the_rigs_address_and_no_other(site, tmp_path):
 
 
 def test_a_new_address_changes_only_the_servers_certificate(site):
-    before = contents(certs.chain(site.state, "p256", ["127.0.0.1"]))
-    assert changed(before, certs.chain(site.state, "p256", ["127.0.0.1"])) == set()
-    assert changed(before, certs.chain(site.state, "p256", ["192.0.2.7"])) == {"server_certificate"}
+    before = contents(certificates.chain(site.state, "p256", ["127.0.0.1"]))
+    assert changed(before, certificates.chain(site.state, "p256", ["127.0.0.1"])) == set()
+    assert changed(before, certificates.chain(site.state, "p256", ["192.0.2.7"])) == {"server_certificate"}
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_a_new_address_changes_only_the_servers_certificate(site):
     ],
 )
 def test_renewal_keeps_the_keys(tmp_path, monkeypatch, days, renewed):
-    chain = certs.chain(tmp_path, "p256", ["127.0.0.1"])
+    chain = certificates.chain(tmp_path, "p256", ["127.0.0.1"])
     before, old_ca = contents(chain), x509.load_der_x509_certificate(der(chain.ca))
 
     class Later(datetime):
@@ -81,38 +81,42 @@ def test_renewal_keeps_the_keys(tmp_path, monkeypatch, days, renewed):
         def now(cls, tz=None):
             return datetime.now(tz) + timedelta(days=days)
 
-    monkeypatch.setattr(certs, "datetime", Later)
-    assert changed(before, certs.chain(tmp_path, "p256", ["127.0.0.1"])) == renewed
+    monkeypatch.setattr(certificates, "datetime", Later)
+    assert changed(before, certificates.chain(tmp_path, "p256", ["127.0.0.1"])) == renewed
     x509.load_der_x509_certificate(der(chain.server_certificate)).verify_directly_issued_by(old_ca)
 
 
 def test_a_second_server_shares_the_ca_and_disturbs_nothing(site):
-    broker = certs.chain(site.state, "p256", ["127.0.0.1"])
+    broker = certificates.chain(site.state, "p256", ["127.0.0.1"])
     before = contents(broker)
-    web = certs.chain(site.state, "p256", ["web.example"], server="web")
+    web = certificates.chain(site.state, "p256", ["web.example"], server="web")
     assert changed(before, web) == {"server_certificate", "server_key"}
     assert changed(before, broker) == set()
 
 
 def test_workers_that_start_together_get_the_same_files(tmp_path):
     with ThreadPoolExecutor(6) as pool:
-        seen = list(pool.map(lambda _: contents(certs.chain(tmp_path, "p256", ["127.0.0.1"])), range(6)))
+        seen = list(
+            pool.map(lambda _: contents(certificates.chain(tmp_path, "p256", ["127.0.0.1"])), range(6))
+        )
     assert all(each == seen[0] for each in seen)
-    assert {path.stat().st_mode & 0o777 for path in astuple(certs.chain(tmp_path, "p256", ["a"]))} == {0o600}
+    assert {path.stat().st_mode & 0o777 for path in astuple(certificates.chain(tmp_path, "p256", ["a"]))} == {
+        0o600
+    }
 
 
 def test_a_damaged_certificate_is_reissued_but_a_damaged_key_is_kept(site):
-    chain = certs.chain(site.state, "p256", ["127.0.0.1"])
+    chain = certificates.chain(site.state, "p256", ["127.0.0.1"])
     before = contents(chain)
     chain.client_certificate.write_text("cut off")
-    assert changed(before, certs.chain(site.state, "p256", ["127.0.0.1"])) == {"client_certificate"}
-    assert certs.kind_of(chain.client_certificate) == "p256"
+    assert changed(before, certificates.chain(site.state, "p256", ["127.0.0.1"])) == {"client_certificate"}
+    assert certificates.kind_of(chain.client_certificate) == "p256"
     chain.server_key.write_text("cut off")
     with pytest.raises(RigFault, match=r"server-broker\.key; restore it"):
-        certs.chain(site.state, "p256", ["127.0.0.1"])
+        certificates.chain(site.state, "p256", ["127.0.0.1"])
     assert chain.server_key.read_text() == "cut off"
 
 
 def test_an_unknown_kind_names_the_known(tmp_path):
     with pytest.raises(BadInput, match="rsa2048, rsa3072, p256"):
-        certs.chain(tmp_path, "ed25519", ["a"])
+        certificates.chain(tmp_path, "ed25519", ["a"])

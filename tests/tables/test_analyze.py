@@ -6,8 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from pytest_mqtls.cli import main
-from pytest_mqtls.store import cycle_tables
 from pytest_mqtls.store.ledger import encode
+from pytest_mqtls.tables import cycle_tables
 from pytest_mqtls.trials import Trial
 from pytest_mqtls.workloads.scenario import Scenario
 

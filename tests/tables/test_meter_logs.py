@@ -7,8 +7,8 @@ import pytest
 from pytest_mqtls.drivers.meter.trace import NOT_YET, Bad, sampling
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.stats.meter_log import describe_log
-from pytest_mqtls.store.meter_logs import Choices, read_meter_log
-from pytest_mqtls.store.tables import Table
+from pytest_mqtls.tables.meter_logs import Choices, read_meter_log
+from pytest_mqtls.tables.table import Table
 from pytest_mqtls.trials import Accuracy
 
 EXACT = Accuracy("meter")

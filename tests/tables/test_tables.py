@@ -1,9 +1,9 @@
 import pytest
 
 from pytest_mqtls.errors import BadInput
-from pytest_mqtls.store import layout
-from pytest_mqtls.store.headings import Heading
-from pytest_mqtls.store.tables import read_column
+from pytest_mqtls.tables import layout
+from pytest_mqtls.tables.headings import Heading
+from pytest_mqtls.tables.table import read_column
 
 HEADER, BODY = "run,latency_ms,note\n", "1,4.5,cold\n2,1250.25,warm\n3,6,warm\n"
 CLEAN = HEADER + BODY

@@ -2,9 +2,10 @@ import math
 
 import pytest
 
-from pytest_mqtls.drivers.virtual import device, link, meter
-from pytest_mqtls.drivers.virtual.world import KEPT_CHANGES, Power, World
 from pytest_mqtls.errors import BadInput, RigFault
+from pytest_mqtls.virtual import link, meter
+from pytest_mqtls.virtual.host import device
+from pytest_mqtls.virtual.world import KEPT_CHANGES, Power, World
 from pytest_mqtls.workloads.conditions import Conditions
 from pytest_mqtls.workloads.scenario import Scenario
 

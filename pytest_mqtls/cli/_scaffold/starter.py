@@ -8,8 +8,8 @@ from textwrap import indent
 from pytest_mqtls.cli._scaffold import workflows
 from pytest_mqtls.cli._scaffold.plan import Plan
 from pytest_mqtls.errors import BadInput
+from pytest_mqtls.gate.base_build import is_firmware
 from pytest_mqtls.resources import bundled
-from pytest_mqtls.rig.bases import is_firmware
 
 EXAMPLE_RIG = "raspberry-pi-ina219.toml"
 NEXT = """\

@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from pytest_mqtls.drivers.broker.offer import Offer
-from pytest_mqtls.drivers.certs import locked
-from pytest_mqtls.rig.roles import Site
+from pytest_mqtls.drivers.broker.listeners import Offer
+from pytest_mqtls.roles import Site
+from pytest_mqtls.system.certificates import locked
 
 MOSQUITTO_CONF = "mosquitto.conf"
 OPENSSL_CONF = "openssl.cnf"

@@ -18,11 +18,11 @@ from testcontainers.core.container import DockerContainer
 from testcontainers.core.docker_client import DockerClient
 
 from pytest_mqtls.drivers.broker import config
+from pytest_mqtls.drivers.broker.listeners import offer
 from pytest_mqtls.drivers.broker.mosquitto import serve
-from pytest_mqtls.drivers.broker.offer import offer
 from pytest_mqtls.drivers.broker.settings import Served
 from pytest_mqtls.errors import RigFault
-from pytest_mqtls.rig.roles import Broker, Endpoint, Site
+from pytest_mqtls.roles import Broker, Endpoint, Site
 
 _RIG_LABEL, _FOLDER_LABEL = "pytest-mqtls.rig", "pytest-mqtls.folder"
 _LOG = "/mqtls-broker.log"

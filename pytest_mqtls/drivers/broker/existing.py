@@ -9,7 +9,6 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from pytest_mqtls.drivers import certs
 from pytest_mqtls.drivers.broker import log
 from pytest_mqtls.drivers.broker.probe import probe
 from pytest_mqtls.drivers.broker.settings import (
@@ -23,7 +22,8 @@ from pytest_mqtls.drivers.broker.settings import (
 )
 from pytest_mqtls.drivers.broker.subscriber import Subscriber
 from pytest_mqtls.errors import MissingPart, RigFault
-from pytest_mqtls.rig.roles import Broker, Credentials, Endpoint, Message, Site
+from pytest_mqtls.roles import Broker, Credentials, Endpoint, Message, Site
+from pytest_mqtls.system import certificates
 from pytest_mqtls.workloads.scenario import Tls
 
 _LINGER_S = 0.5
@@ -115,9 +115,9 @@ def endpoints(settings: Settings, site: Site) -> dict[str, Endpoint]:
             ) from None
         if certificate and endpoint.credentials:
             kept = endpoint.credentials.server_certificate
-            with certs.locked(folder):
-                certs.write_private(kept, ssl.DER_cert_to_PEM_cert(certificate).encode())
-            if (kind := certs.kind_of(kept)) != name.removesuffix(MUTUAL):
+            with certificates.locked(folder):
+                certificates.write_private(kept, ssl.DER_cert_to_PEM_cert(certificate).encode())
+            if (kind := certificates.kind_of(kept)) != name.removesuffix(MUTUAL):
                 raise RigFault(f"port {port} has a key of kind {kind}, but broker.ports calls it {name}")
         found[name] = endpoint
     return found

@@ -11,10 +11,10 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from pytest_mqtls.drivers import certs
 from pytest_mqtls.drivers.broker.settings import LISTENERS, MUTUAL, Served, existing_file
 from pytest_mqtls.errors import RigFault
-from pytest_mqtls.rig.roles import Credentials, Endpoint, Site
+from pytest_mqtls.roles import Credentials, Endpoint, Site
+from pytest_mqtls.system import certificates
 
 # Below the ports that Linux hands to outgoing connections, so none of those takes one between runs.
 _PORTS = range(20000, 32768)
@@ -47,8 +47,8 @@ def offer(settings: Served, site: Site) -> Offer:
         plain = replace(plain, username=settings.username or "mqtls", password=password or kept.password)
 
     endpoints, server_keys, client_cas = {"plain": plain}, {}, {}
-    for kind in certs.KINDS:
-        own = certs.chain(site.state, kind, [address])
+    for kind in certificates.KINDS:
+        own = certificates.chain(site.state, kind, [address])
         served = _users_chain(settings, site.base, kind, own) or own
         one_way = Credentials(served.ca, served.server_certificate)
         mutual = replace(one_way, client_certificate=own.client_certificate, client_key=own.client_key)
@@ -59,11 +59,13 @@ def offer(settings: Served, site: Site) -> Offer:
     return Offer(endpoints, str(bind) if bind else None, server_keys, client_cas)
 
 
-def _users_chain(settings: Served, base: Path, kind: str, own: certs.Chain) -> certs.Chain | None:
+def _users_chain(
+    settings: Served, base: Path, kind: str, own: certificates.Chain
+) -> certificates.Chain | None:
     if not (settings.ca and settings.certificate and settings.key):
         return None
     certificate = existing_file(base, settings.certificate, "certificate")
-    if certs.kind_of(certificate) != kind:
+    if certificates.kind_of(certificate) != kind:
         return None
     ca, key = existing_file(base, settings.ca, "ca"), existing_file(base, settings.key, "key")
     return replace(own, ca=ca, server_certificate=certificate, server_key=key)
@@ -72,7 +74,7 @@ def _users_chain(settings: Served, base: Path, kind: str, own: certs.Chain) -> c
 def _kept(settings: Served, folder: Path) -> _Kept:
     """Ports and a password are drawn once, since sketches are built with them."""
     path = folder / "broker.json"
-    with certs.locked(folder):
+    with certificates.locked(folder):
         try:
             kept = _Kept.model_validate_json(path.read_bytes())
         except FileNotFoundError:
@@ -86,7 +88,7 @@ def _kept(settings: Served, folder: Path) -> _Kept:
         for name in LISTENERS:
             if name not in kept.ports:
                 kept.ports[name] = _free_port(str(settings.bind or "127.0.0.1"), kept.ports.values())
-        certs.write_private(path, kept.model_dump_json(indent=2).encode())
+        certificates.write_private(path, kept.model_dump_json(indent=2).encode())
     return kept
 
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pytest_mqtls.drivers.broker import config, log
-from pytest_mqtls.drivers.broker.offer import Offer, offer
+from pytest_mqtls.drivers.broker.listeners import Offer, offer
 from pytest_mqtls.drivers.broker.probe import probe
 from pytest_mqtls.drivers.broker.settings import Served, listener_for
 from pytest_mqtls.drivers.broker.subscriber import Subscriber
 from pytest_mqtls.errors import RigFault
-from pytest_mqtls.rig.roles import Endpoint, Message, Site
+from pytest_mqtls.roles import Endpoint, Message, Site
 from pytest_mqtls.workloads.scenario import Tls
 
 Launch = Callable[[Path, BinaryIO], AbstractContextManager[Callable[[], bool]]]

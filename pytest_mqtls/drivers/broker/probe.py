@@ -6,7 +6,7 @@ import struct
 from contextlib import ExitStack
 
 from pytest_mqtls.errors import BadInput, RigFault
-from pytest_mqtls.rig.roles import Credentials, Endpoint
+from pytest_mqtls.roles import Credentials, Endpoint
 
 _ANSWER_S = 5
 _ACCEPTED = b"\x20\x02\x00\x00"

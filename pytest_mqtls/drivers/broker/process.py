@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pytest_mqtls.drivers.broker import config
+from pytest_mqtls.drivers.broker.listeners import offer
 from pytest_mqtls.drivers.broker.mosquitto import serve
-from pytest_mqtls.drivers.broker.offer import offer
 from pytest_mqtls.drivers.broker.settings import Served
-from pytest_mqtls.drivers.processes import child, program
-from pytest_mqtls.rig.roles import Broker, Endpoint, Site
+from pytest_mqtls.roles import Broker, Endpoint, Site
+from pytest_mqtls.system.processes import child, program
 
 
 class Settings(Served):

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import AfterValidator, Field, model_validator
 
 from pytest_mqtls.errors import BadInput
-from pytest_mqtls.rig.roles import Section
+from pytest_mqtls.roles import Section
 from pytest_mqtls.workloads.scenario import Tls
 
 Listener = Literal["plain", "rsa2048", "rsa3072", "p256", "rsa2048_mutual", "rsa3072_mutual", "p256_mutual"]

@@ -13,7 +13,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from pytest_mqtls.drivers.broker.probe import tls_context
 from pytest_mqtls.errors import BadInput, RigFault
-from pytest_mqtls.rig.roles import Endpoint, Message, message_id
+from pytest_mqtls.roles import Endpoint, Message, message_id
 
 ANSWER_S = 10.0
 """A broker that is silent for this long is dead."""

@@ -13,7 +13,7 @@ from pytest_mqtls.drivers.device.images import Image
 from pytest_mqtls.drivers.device.serial_line import PortLost, SerialLine
 from pytest_mqtls.drivers.device.serial_log import SerialLog
 from pytest_mqtls.errors import FirmwareFailure, MqtlsError, PassingFault, RigFault
-from pytest_mqtls.rig.roles import Section, Site
+from pytest_mqtls.roles import Section, Site
 
 POWER_CYCLE_LIMIT_S = 60
 PORT_RETURN_S = 15

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_mqtls.drivers.processes import child
+from pytest_mqtls.system.processes import child
 
 SSID_VARIABLE, PASSWORD_VARIABLE = "MQTLS_WIFI_SSID", "MQTLS_WIFI_PASSWORD"
 _KEPT_BYTES = 65_536

@@ -18,7 +18,7 @@ from pytest_mqtls.drivers.device.target import BoardTarget
 from pytest_mqtls.drivers.device.timeline import Timeline
 from pytest_mqtls.errors import BadInput, MqtlsError, NeverConnected, PassingFault, RigFault
 from pytest_mqtls.resources import bundled
-from pytest_mqtls.rig.roles import Broker, Cycle, Device, Site
+from pytest_mqtls.roles import Broker, Cycle, Device, Site
 from pytest_mqtls.workloads.scenario import Scenario
 
 _SSID_BYTES, _PASSWORD_BYTES = 32, 64

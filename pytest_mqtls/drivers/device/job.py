@@ -15,7 +15,7 @@ from pytest_mqtls.drivers.device.console import Record
 from pytest_mqtls.drivers.device.failures import in_words
 from pytest_mqtls.drivers.device.keys import key_fields
 from pytest_mqtls.errors import BadInput, FirmwareFailure, RigFault
-from pytest_mqtls.rig.roles import Cycle, Endpoint, message_id
+from pytest_mqtls.roles import Cycle, Endpoint, message_id
 from pytest_mqtls.workloads.base import whole
 from pytest_mqtls.workloads.scenario import Scenario
 

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat, load_pem_private_key
 
 from pytest_mqtls.errors import RigFault
-from pytest_mqtls.rig.roles import Credentials
+from pytest_mqtls.roles import Credentials
 from pytest_mqtls.workloads.scenario import Tls
 
 Fields = dict[str, int | str | bytes]

@@ -16,7 +16,7 @@ from pytest_mqtls.drivers.device import commands
 from pytest_mqtls.drivers.device.images import BUILD_LIMIT_S, Image, read_image
 from pytest_mqtls.errors import BadInput, FirmwareFailure, RigFault
 from pytest_mqtls.resources import cache_dir
-from pytest_mqtls.rig.roles import Build
+from pytest_mqtls.roles import Build
 from pytest_mqtls.workloads.product import Product
 
 _NOT_FOUND = (126, 127)  # the shell's

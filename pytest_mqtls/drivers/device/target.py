@@ -8,7 +8,7 @@ from pytest_mqtls.drivers.device.board import Board
 from pytest_mqtls.drivers.device.crashes import Crash, Watch, is_boot_noise
 from pytest_mqtls.drivers.device.serial_line import Line, PortLost
 from pytest_mqtls.errors import FirmwareFailure, MissingPart, PassingFault
-from pytest_mqtls.rig.roles import Broker, Build, Output
+from pytest_mqtls.roles import Broker, Build, Output
 from pytest_mqtls.workloads.product import Product
 from pytest_mqtls.workloads.scenario import Tls
 

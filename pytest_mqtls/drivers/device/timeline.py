@@ -10,7 +10,7 @@ from statistics import median
 
 from pytest_mqtls.drivers.device.console import Record
 from pytest_mqtls.drivers.device.job import Job, started_s
-from pytest_mqtls.rig.roles import Cycle
+from pytest_mqtls.roles import Cycle
 
 _LONGEST_ROM_S = 0.5
 _KEPT_BOOTS = 1000

@@ -22,8 +22,8 @@ from pytest_mqtls.drivers.host.meters import (
     SupplyMeter,
 )
 from pytest_mqtls.drivers.meter import ina219
-from pytest_mqtls.drivers.processes import program
-from pytest_mqtls.rig.roles import Section, Site
+from pytest_mqtls.roles import Section, Site
+from pytest_mqtls.system.processes import program
 
 _SSH_OPTIONS = ("BatchMode=yes", "ConnectTimeout=10", "ServerAliveInterval=5", "ServerAliveCountMax=4")
 

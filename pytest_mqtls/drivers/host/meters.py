@@ -8,7 +8,7 @@ from pydantic import Field
 
 from pytest_mqtls.drivers.host.host import Host
 from pytest_mqtls.drivers.meter import ina219
-from pytest_mqtls.rig.roles import Meter, Section
+from pytest_mqtls.roles import Meter, Section
 from pytest_mqtls.trials import Accuracy
 
 SshName = Annotated[str, Field(pattern=r"^[^\s-]\S*$")]

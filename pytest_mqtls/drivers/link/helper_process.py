@@ -15,9 +15,9 @@ from typing import IO, Any, cast
 from pydantic import Field
 
 from pytest_mqtls.drivers.link import helper
-from pytest_mqtls.drivers.processes import program
 from pytest_mqtls.errors import BadInput, MissingPart, RigFault
-from pytest_mqtls.rig.roles import Counts, Section
+from pytest_mqtls.roles import Counts, Section
+from pytest_mqtls.system.processes import program
 from pytest_mqtls.workloads.conditions import Conditions
 
 INSTALLED_HELPER = Path("/usr/local/libexec/mqtls-link")

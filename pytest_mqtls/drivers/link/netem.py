@@ -5,11 +5,11 @@ from contextlib import AbstractContextManager
 
 from pydantic import Field
 
-from pytest_mqtls.drivers.link import held
-from pytest_mqtls.rig.roles import Broker, Link, Site
+from pytest_mqtls.drivers.link import helper_process
+from pytest_mqtls.roles import Broker, Link, Site
 
 
-class Settings(held.OnInterface):
+class Settings(helper_process.OnInterface):
     delay_ms: float = Field(default=0, ge=0, le=1e4)
     jitter_ms: float = Field(default=0, ge=0, le=1e4)
     rate_mbit_s: float | None = Field(default=None, ge=1e-3, le=1e5)
@@ -23,8 +23,8 @@ def connect(settings: Settings, site: Site, broker: Broker) -> AbstractContextMa
 def on_ports(settings: Settings, site: Site, ports: Sequence[int]) -> AbstractContextManager[Link]:
     """For any server that is reached through the interface on these TCP ports."""
     defaults = settings.model_dump(exclude={"interface"}, exclude_none=True)
-    return held.hold("netem", settings.interface, ports, defaults)
+    return helper_process.hold("netem", settings.interface, ports, defaults)
 
 
 def clear(settings: Settings, site: Site) -> list[str]:
-    return held.clear(settings.interface)
+    return helper_process.clear(settings.interface)

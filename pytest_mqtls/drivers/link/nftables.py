@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
-from pytest_mqtls.drivers.link import held
-from pytest_mqtls.rig.roles import Broker, Link, Site
+from pytest_mqtls.drivers.link import helper_process
+from pytest_mqtls.roles import Broker, Link, Site
 
 
-class Settings(held.OnInterface):
+class Settings(helper_process.OnInterface):
     pass
 
 
@@ -17,8 +17,8 @@ def connect(settings: Settings, site: Site, broker: Broker) -> AbstractContextMa
 
 def on_ports(settings: Settings, site: Site, ports: Sequence[int]) -> AbstractContextManager[Link]:
     """For any server that is reached through the interface on these TCP ports."""
-    return held.hold("nftables", settings.interface, ports, {})
+    return helper_process.hold("nftables", settings.interface, ports, {})
 
 
 def clear(settings: Settings, site: Site) -> list[str]:
-    return held.clear(settings.interface)
+    return helper_process.clear(settings.interface)

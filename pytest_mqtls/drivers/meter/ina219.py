@@ -15,7 +15,7 @@ from smbus2 import SMBus
 from pytest_mqtls.drivers.meter.pace import paced
 from pytest_mqtls.drivers.meter.trace import HOST_TIMEBASE_LIMIT, Bad, plausible, sampling
 from pytest_mqtls.errors import RigFault
-from pytest_mqtls.rig.roles import Meter, Section, Site
+from pytest_mqtls.roles import Meter, Section, Site
 from pytest_mqtls.trials import Accuracy
 
 CONFIG, SHUNT, BUS, POWER = range(4)

@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 from pytest_mqtls.drivers.meter.trace import HOST_TIMEBASE_LIMIT, NOT_YET, Bad, Reading, plausible, sampling
 from pytest_mqtls.drivers.meter.visa import Port, VisaSettings, numbers, open_port, send_checked
 from pytest_mqtls.errors import RigFault
-from pytest_mqtls.rig.roles import Meter, Site
+from pytest_mqtls.roles import Meter, Site
 from pytest_mqtls.trials import Accuracy
 
 NO_DATA = 9.91e37

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TextIO
 
 from pytest_mqtls.errors import BadInput, PassingFault, RigFault
-from pytest_mqtls.rig.roles import Site
+from pytest_mqtls.roles import Site
 from pytest_mqtls.trials import Accuracy
 
 FORMAT = 1

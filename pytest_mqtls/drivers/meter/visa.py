@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from pydantic import Field
 
 from pytest_mqtls.errors import RigFault
-from pytest_mqtls.rig.roles import Section
+from pytest_mqtls.roles import Section
 
 
 class VisaSettings(Section):

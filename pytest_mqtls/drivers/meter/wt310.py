@@ -11,7 +11,7 @@ from pytest_mqtls.drivers.meter.pace import paced
 from pytest_mqtls.drivers.meter.trace import HOST_TIMEBASE_LIMIT, Bad, plausible, sampling
 from pytest_mqtls.drivers.meter.visa import Port, VisaSettings, numbers, open_port, send_checked
 from pytest_mqtls.errors import RigFault
-from pytest_mqtls.rig.roles import Meter, Site
+from pytest_mqtls.roles import Meter, Site
 from pytest_mqtls.trials import Accuracy
 
 MODELS = ("WT310", "WT310E")

@@ -9,7 +9,7 @@ from pytest_mqtls.report import plots, wording
 from pytest_mqtls.report.measured import Measured
 from pytest_mqtls.report.panels import Picture, Section
 from pytest_mqtls.report.wording import Record
-from pytest_mqtls.rig.metering import TRACES
+from pytest_mqtls.runners.metering import TRACES
 from pytest_mqtls.store.files import parse_record, read_bytes
 
 _FORMAT = 1

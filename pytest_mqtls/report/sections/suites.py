@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from pytest_mqtls.claims import sweep
 from pytest_mqtls.report import wording
 from pytest_mqtls.report.measured import Measured, families, in_common, of_kind
 from pytest_mqtls.report.panels import BLUE, GREY, MOST_PANELS, Bar, Bars, Panel, Section, heading, words
 from pytest_mqtls.report.wording import Record
-from pytest_mqtls.rig import sweep
 from pytest_mqtls.stats import metrics
 from pytest_mqtls.stats.cell import Cell, Errors
 from pytest_mqtls.store.files import parse_record, read_bytes

@@ -7,13 +7,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache, cached_property
 
-from pytest_mqtls.drivers.gateway import frames, wire
-from pytest_mqtls.drivers.gateway.configs import CIPHERS, MAKES
-from pytest_mqtls.drivers.gateway.server import Server, compresses, serve
-from pytest_mqtls.drivers.gateway.siege import Siege
 from pytest_mqtls.drivers.host.hosts import Hosts
 from pytest_mqtls.errors import RigFault
-from pytest_mqtls.rig.roles import Site
+from pytest_mqtls.roles import Site
+from pytest_mqtls.runners.http import frames, wire
+from pytest_mqtls.runners.http.configs import CIPHERS, MAKES
+from pytest_mqtls.runners.http.server import Server, compresses, serve
+from pytest_mqtls.runners.http.siege import Siege
 from pytest_mqtls.trials import Plan, Trial
 from pytest_mqtls.workloads.http import HttpLoad
 

@@ -6,12 +6,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from pytest_mqtls.drivers import certs
-from pytest_mqtls.drivers.gateway.configs import CIPHERS, CURVE, MAKES, Ports
-from pytest_mqtls.drivers.gateway.payload import payload
 from pytest_mqtls.drivers.host.host import Host, Process
 from pytest_mqtls.errors import RigFault
-from pytest_mqtls.rig.roles import Site
+from pytest_mqtls.roles import Site
+from pytest_mqtls.runners.http.configs import CIPHERS, CURVE, MAKES, Ports
+from pytest_mqtls.runners.http.payload import payload
+from pytest_mqtls.system import certificates
 from pytest_mqtls.workloads.http import HttpLoad
 
 _KEY_KINDS = {"ecdhe-rsa": "rsa2048", "ecdhe-ecdsa": "p256"}
@@ -88,7 +88,7 @@ def serve(name: str, host: Host, site: Site, address: str, prefix: Sequence[str]
     folder = host.folder(name, unprivileged=True)
     host.run(["mkdir", folder / "www"], unprivileged=True)
     for suite, kind in _KEY_KINDS.items():
-        chain = certs.chain(site.state, kind, ["gateway"], server="gateway")
+        chain = certificates.chain(site.state, kind, ["gateway"], server="gateway")
         host.put(folder / f"{suite}.pem", chain.server_certificate.read_bytes())
         host.put(folder / f"{suite}.key", chain.server_key.read_bytes())
     with ExitStack() as stack:

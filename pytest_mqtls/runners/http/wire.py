@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pytest_mqtls.drivers.gateway.frames import closed_connections
 from pytest_mqtls.drivers.host.host import Host
 from pytest_mqtls.errors import MissingPart, RigFault
+from pytest_mqtls.runners.http.frames import closed_connections
 from pytest_mqtls.workloads.http import HttpLoad
 
 ADDRESS = "127.0.0.1"

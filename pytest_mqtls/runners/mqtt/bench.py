@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from pytest_mqtls.drivers.host.host import Host
-from pytest_mqtls.drivers.mqttload.brokers import SERVER_NAME, USERNAME, Broker, Installation, Secrets
-from pytest_mqtls.drivers.mqttload.clients import Generator, Tap
-from pytest_mqtls.drivers.mqttload.generator.job import Job, Target
-from pytest_mqtls.drivers.mqttload.path import Passage, Path
-from pytest_mqtls.rig.roles import Site
+from pytest_mqtls.roles import Site
+from pytest_mqtls.runners.mqtt.brokers import SERVER_NAME, USERNAME, Broker, Installation, Secrets
+from pytest_mqtls.runners.mqtt.clients import Generator, Tap
+from pytest_mqtls.runners.mqtt.generator.job import Job, Target
+from pytest_mqtls.runners.mqtt.path import Passage, Path
 from pytest_mqtls.workloads.mqtt import MqttLoad
 
 

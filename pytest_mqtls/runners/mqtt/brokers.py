@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from pytest_mqtls.drivers import certs
 from pytest_mqtls.drivers.host.host import Host, Process
-from pytest_mqtls.drivers.mqttload.generator.job import BRIDGE_STATE, IN_FLIGHT, TOPIC, Target, ahead
 from pytest_mqtls.errors import RigFault
-from pytest_mqtls.rig.roles import Site
+from pytest_mqtls.roles import Site
+from pytest_mqtls.runners.mqtt.generator.job import BRIDGE_STATE, IN_FLIGHT, TOPIC, Target, ahead
+from pytest_mqtls.system import certificates
 from pytest_mqtls.workloads.mqtt import MqttLoad
 from pytest_mqtls.workloads.suites import key_kind
 
@@ -53,12 +53,12 @@ class Secrets:
     def __init__(self, site: Site) -> None:
         self.password = secrets.token_hex(16)
         self._site = site
-        self._chains: dict[str, certs.Chain] = {}
+        self._chains: dict[str, certificates.Chain] = {}
 
-    def chain(self, suite: str) -> certs.Chain:
+    def chain(self, suite: str) -> certificates.Chain:
         kind = key_kind(suite)
         if kind not in self._chains:
-            self._chains[kind] = certs.chain(
+            self._chains[kind] = certificates.chain(
                 self._site.state, kind, [SERVER_NAME, "127.0.0.1"], server="load"
             )
         return self._chains[kind]

@@ -13,9 +13,9 @@ from typing import Any
 import paho.mqtt
 
 from pytest_mqtls.drivers.host.host import Host, Process
-from pytest_mqtls.drivers.mqttload.brokers import SuiteUnknown
-from pytest_mqtls.drivers.mqttload.generator.job import CONNECT_S, Job, Target
 from pytest_mqtls.errors import RigFault
+from pytest_mqtls.runners.mqtt.brokers import SuiteUnknown
+from pytest_mqtls.runners.mqtt.generator.job import CONNECT_S, Job, Target
 
 _SUMMING_UP_S = 60
 # Otherwise glibc returns each large message's memory to the kernel, and the next must fault it in again.

@@ -9,10 +9,10 @@ from itertools import count
 from pathlib import Path as File
 
 from pytest_mqtls.drivers.host.host import Host
-from pytest_mqtls.drivers.mqttload import forwarder
-from pytest_mqtls.drivers.mqttload.path import Passage, Path
 from pytest_mqtls.errors import MissingPart
-from pytest_mqtls.rig.roles import Counts
+from pytest_mqtls.roles import Counts
+from pytest_mqtls.runners.mqtt import forwarder
+from pytest_mqtls.runners.mqtt.path import Passage, Path
 from pytest_mqtls.workloads.conditions import Conditions
 
 _ANSWER_S = 30

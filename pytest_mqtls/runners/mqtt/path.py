@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pytest_mqtls.drivers.host.host import Host
 from pytest_mqtls.drivers.host.hosts import Hosts
 from pytest_mqtls.drivers.link import netem
-from pytest_mqtls.rig.roles import Counts, Site
+from pytest_mqtls.roles import Counts, Site
 from pytest_mqtls.workloads.conditions import Conditions
 
 

@@ -7,13 +7,13 @@ from functools import cached_property
 
 from pytest_mqtls.drivers.host.hosts import Hosts
 from pytest_mqtls.drivers.link.netem import Settings as NetemSettings
-from pytest_mqtls.drivers.mqttload import readings
-from pytest_mqtls.drivers.mqttload.bench import Bench
-from pytest_mqtls.drivers.mqttload.brokers import Secrets, SuiteUnknown
-from pytest_mqtls.drivers.mqttload.delay_line import delay_line
-from pytest_mqtls.drivers.mqttload.path import Path, through_netem
 from pytest_mqtls.errors import MissingPart
-from pytest_mqtls.rig.roles import Site
+from pytest_mqtls.roles import Site
+from pytest_mqtls.runners.mqtt import readings
+from pytest_mqtls.runners.mqtt.bench import Bench
+from pytest_mqtls.runners.mqtt.brokers import Secrets, SuiteUnknown
+from pytest_mqtls.runners.mqtt.delay_line import delay_line
+from pytest_mqtls.runners.mqtt.path import Path, through_netem
 from pytest_mqtls.trials import Plan, Trial
 from pytest_mqtls.workloads.mqtt import MqttLoad
 from pytest_mqtls.workloads.suites import TABLE_1

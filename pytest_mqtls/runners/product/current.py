@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pytest_mqtls.errors import RigFault
-from pytest_mqtls.rig.roles import Meter
+from pytest_mqtls.roles import Meter
 
 QUIET_S = 0.15
 """A board is asleep once it has drawn little for this long, and for two readings."""

@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from pytest_mqtls.errors import BadInput, FirmwareFailure, MqtlsError, NeverConnected, PassingFault, RigFault
-from pytest_mqtls.rig import metering
-from pytest_mqtls.rig.impairment import Impairment
-from pytest_mqtls.rig.product_current import NoFall, NoRise
-from pytest_mqtls.rig.product_reports import reported
-from pytest_mqtls.rig.product_wakes import DidNotWake, Wake, Wakes
-from pytest_mqtls.rig.roles import Build, Target
+from pytest_mqtls.roles import Build, Target
+from pytest_mqtls.runners import metering
+from pytest_mqtls.runners.impairment import Impairment
+from pytest_mqtls.runners.product.current import NoFall, NoRise
+from pytest_mqtls.runners.product.reports import reported
+from pytest_mqtls.runners.product.wakes import DidNotWake, Wake, Wakes
 from pytest_mqtls.trials import Plan, Trial
 from pytest_mqtls.workloads.product import Product
 

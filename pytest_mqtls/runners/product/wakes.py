@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from pytest_mqtls.errors import PassingFault
-from pytest_mqtls.rig.product_current import Current, NoRise, Span
-from pytest_mqtls.rig.roles import Broker, Message, Meter, Output, Target
+from pytest_mqtls.roles import Broker, Message, Meter, Output, Target
+from pytest_mqtls.runners.product.current import Current, NoRise, Span
 from pytest_mqtls.trials import Accuracy
 from pytest_mqtls.workloads.product import Product
 

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from pytest_mqtls.drivers.processes import program
 from pytest_mqtls.errors import BadInput, FirmwareFailure, RigFault
 from pytest_mqtls.resources import cache_dir
+from pytest_mqtls.system.processes import program
 
 SIMULATOR = Path(__file__).with_name("sim")
 _LWIP = Path("/usr/include/lwip")

@@ -10,15 +10,15 @@ from pydantic import Field
 
 from pytest_mqtls.drivers.device.console import Parser
 from pytest_mqtls.drivers.device.job import Job
-from pytest_mqtls.drivers.virtual import costs
-from pytest_mqtls.drivers.virtual.affinity import on_this_core
-from pytest_mqtls.drivers.virtual.build import Build, build
-from pytest_mqtls.drivers.virtual.control import control_connection
-from pytest_mqtls.drivers.virtual.simulator import Outcome, simulate
-from pytest_mqtls.drivers.virtual.world import Power, seconds, world_of
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.resources import bundled
-from pytest_mqtls.rig.roles import Broker, Cycle, Device, Section, Site
+from pytest_mqtls.roles import Broker, Cycle, Device, Section, Site
+from pytest_mqtls.virtual.host import costs
+from pytest_mqtls.virtual.host.build import Build, build
+from pytest_mqtls.virtual.host.simulator import Outcome, simulate
+from pytest_mqtls.virtual.network.affinity import on_this_core
+from pytest_mqtls.virtual.network.control import control_connection
+from pytest_mqtls.virtual.world import Power, seconds, world_of
 from pytest_mqtls.workloads.scenario import Scenario
 
 # Where the simulated broker host is. No packet with this address leaves the simulator.

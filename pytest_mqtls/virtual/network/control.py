@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pytest_mqtls.errors import RigFault
-from pytest_mqtls.rig.roles import Endpoint
+from pytest_mqtls.roles import Endpoint
 
 _PATIENCE_S = 20
 _ACCEPTED = b"\x20\x02\x00\x00"

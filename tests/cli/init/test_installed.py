@@ -19,7 +19,7 @@ from tests.support.projects import Project
 
 pytestmark = pytest.mark.heavy
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 # Everything that pip needs is linked in, so it needs no index. Its "no" options are read inverted.
 OFFLINE = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
 

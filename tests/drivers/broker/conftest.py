@@ -3,16 +3,16 @@ import time
 
 import pytest
 
-from pytest_mqtls.drivers import certs
-from pytest_mqtls.rig.roles import Site
+from pytest_mqtls.roles import Site
+from pytest_mqtls.system import certificates
 
 
 @pytest.fixture(scope="session")
 def make_site(mqtls_home, tmp_path_factory):
     """Sites that start with keys, since those take a second to make."""
     source = mqtls_home / "broker-tests"
-    for kind in certs.KINDS:
-        certs.chain(source, kind, ["127.0.0.1"])
+    for kind in certificates.KINDS:
+        certificates.chain(source, kind, ["127.0.0.1"])
 
     def make():
         folder = tmp_path_factory.mktemp("site")

@@ -11,7 +11,7 @@ import pytest
 from pytest_mqtls.drivers.broker import container
 from pytest_mqtls.errors import RigFault
 from pytest_mqtls.workloads.scenario import Tls
-from tests.broker import clients
+from tests.drivers.broker import clients
 from tests.support import docker, netns
 
 SETTINGS = container.Settings(image=docker.IMAGE, address=netns.SERVER_ADDRESS)
@@ -74,7 +74,7 @@ RUN = f"""
 import sys, time
 from pathlib import Path
 from pytest_mqtls.drivers.broker import container
-from pytest_mqtls.rig.roles import Site
+from pytest_mqtls.roles import Site
 here = Path(sys.argv[1])
 site = Site("test", time.monotonic, here / "state", here / "logs", here)
 with container.connect(container.Settings(image="{docker.IMAGE}"), site):

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from pytest_mqtls.drivers.broker import existing, process
 from pytest_mqtls.errors import BadInput, MissingPart, RigFault
 from pytest_mqtls.workloads.scenario import Tls
-from tests.broker import clients
+from tests.drivers.broker import clients
 
 MUTUAL = Tls("ecdhe-ecdsa", client_certificate=True)
 

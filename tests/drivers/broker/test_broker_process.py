@@ -17,12 +17,12 @@ import psutil
 import pytest
 from pydantic import ValidationError
 
-from pytest_mqtls.drivers import certs
 from pytest_mqtls.drivers.broker import mosquitto, process, subscriber
 from pytest_mqtls.errors import BadInput, RigFault
+from pytest_mqtls.system import certificates
 from pytest_mqtls.workloads.scenario import Tls
-from tests.broker import clients
-from tests.broker.clients import CONNECT, publish_packet
+from tests.drivers.broker import clients
+from tests.drivers.broker.clients import CONNECT, publish_packet
 
 LOOPBACK = process.Settings(address="127.0.0.1")
 
@@ -225,7 +225,7 @@ def test_an_address_beyond_loopback_gets_a_login(site):
 
 
 def test_the_users_own_login_and_certificate(site, tmp_path, monkeypatch):
-    theirs = certs.chain(tmp_path, "p256", ["127.0.0.1"])
+    theirs = certificates.chain(tmp_path, "p256", ["127.0.0.1"])
     secret = "pa ss:wörd#" + "x" * 200
     monkeypatch.setenv("SENSOR_PASSWORD", secret)
     files = {"ca": theirs.ca, "certificate": theirs.server_certificate, "key": theirs.server_key}
@@ -283,15 +283,15 @@ RUN = """
 import os, sys, time
 from pathlib import Path
 from pytest_mqtls.drivers.broker import process
-from pytest_mqtls.rig.roles import Site
+from pytest_mqtls.roles import Site
 here = Path(sys.argv[1])
 site = Site("test", time.monotonic, here / "state", here / "logs", here)
 if len(sys.argv) > 2 and os.geteuid() == 0:
     with process.connect(process.Settings(), site):  # so that all is imported while it can be read
         pass
     os.system(f"chown -R 65534:65534 {here}")
-    from pytest_mqtls.drivers import certs
-    certs.bundled = lambda name: here / name
+    from pytest_mqtls.system import certificates
+    certificates.bundled = lambda name: here / name
     os.setgid(65534)
     os.setuid(65534)
 with process.connect(process.Settings(), site) as broker:

@@ -4,12 +4,12 @@ import pytest
 from click.testing import CliRunner
 
 from pytest_mqtls.cli.certs import command
-from pytest_mqtls.drivers import certs
 from pytest_mqtls.drivers.broker import process
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.rig import rigfile
-from pytest_mqtls.rig.roles import Credentials, Endpoint
-from tests.broker import clients
+from pytest_mqtls.roles import Credentials, Endpoint
+from pytest_mqtls.system import certificates
+from tests.drivers.broker import clients
 
 PASSWORD = 'a"b\\n??/ ü1 */ %s'
 SKETCH = r"""
@@ -43,7 +43,7 @@ def mqtls_certs(*arguments):
 @pytest.mark.parametrize("own_certificate", [False, True])
 def test_a_sketch_built_with_the_header_reaches_the_broker(rig, site, own_certificate):
     if own_certificate:
-        theirs = certs.chain(site.base, "p256", ["127.0.0.1"])
+        theirs = certificates.chain(site.base, "p256", ["127.0.0.1"])
         with rig.open("a") as file:
             file.write(f'ca = "{theirs.ca}"\ncertificate = "{theirs.server_certificate}"\n')
             file.write(f'key = "{theirs.server_key}"\n')

@@ -8,8 +8,8 @@ from pytest_mqtls.drivers.device.crashes import Crash
 from pytest_mqtls.drivers.device.dialogue import Derailed, Dialogue
 from pytest_mqtls.drivers.device.job import Job
 from pytest_mqtls.drivers.device.timeline import Heard, Timeline
-from pytest_mqtls.rig.roles import Endpoint
-from tests.esp8266.scripted import NOISE, READY, ScriptedLine
+from pytest_mqtls.roles import Endpoint
+from tests.drivers.device.scripted import NOISE, READY, ScriptedLine
 
 BAUD = ScriptedLine.baud
 DONE = encode("done", {"at_us": 0})

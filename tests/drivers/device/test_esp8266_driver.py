@@ -15,8 +15,8 @@ from pytest_mqtls.drivers.device.images import build_image
 from pytest_mqtls.errors import FirmwareFailure, NeverConnected, PassingFault, RigFault
 from pytest_mqtls.resources import bundled
 from pytest_mqtls.rig import rigfile
-from pytest_mqtls.rig.opening import sigterm_interrupts
 from pytest_mqtls.rig.parts import Parts
+from pytest_mqtls.rig.session import sigterm_interrupts
 from tests.support.bench import image, runs
 from tests.support.bench.bench import open_bench
 from tests.support.bench.power import ASLEEP, AWAKE

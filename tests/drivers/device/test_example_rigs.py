@@ -5,7 +5,7 @@ import pytest
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.rig import rigfile
 
-RUNNER = Path(__file__).parents[2] / "runner"
+RUNNER = Path(__file__).parents[3] / "runner"
 KINDS = {
     "wt310-netem": ["esp8266", "container", "netem", "wt310"],
     "raspberry-pi-ina219": ["esp8266", "process", "nftables", "ina219"],

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from pytest_mqtls.drivers.host import hosts
 from pytest_mqtls.errors import MissingPart, RigFault
-from pytest_mqtls.rig.roles import Site
+from pytest_mqtls.roles import Site
 from tests.support.sshd import sshd
 
 BURN = "import time\nwhile time.process_time() < 0.15: pass\nprint('done', flush=True)\ninput()"
@@ -99,7 +99,7 @@ def test_nothing_outlives_a_killed_run(table):
     script = f"""
 import time, pathlib
 from pytest_mqtls.drivers.host import hosts
-from pytest_mqtls.rig.roles import Site
+from pytest_mqtls.roles import Site
 site = Site("test", time.monotonic, *[pathlib.Path()] * 3)
 with hosts.connect(hosts.Settings(server={table!r}, client={table!r}), site) as both:
     with both.server.start(["sh", "-c", "sleep 60 & echo $!; wait"]) as process:

@@ -12,7 +12,7 @@ from tests.support.sshd import sshd
 # Stands in for a host's Python, with a model of the chip behind the read and write calls of i2c-dev.
 PYTHON_WITH_CHIP = f"""#!{sys.executable}
 import builtins, fcntl, io, sys
-sys.path.insert(0, {str(Path(__file__).parents[2])!r})
+sys.path.insert(0, {str(Path(__file__).parents[3])!r})
 from tests.support.ina219 import I2C_SLAVE, Ina219
 
 chip = Ina219(lambda start_s, end_s: 3.0 * (end_s - start_s), volts=5.0)

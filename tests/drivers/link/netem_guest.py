@@ -5,8 +5,8 @@ import pytest
 from pytest_mqtls.drivers.link import netem
 from pytest_mqtls.errors import RigFault
 from pytest_mqtls.workloads.conditions import Conditions
-from tests.link import wire as checks
-from tests.link.wire import DEV, OTHER_PORT, PORT
+from tests.drivers.link import wire as checks
+from tests.drivers.link.wire import DEV, OTHER_PORT, PORT
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import pytest
 
 from pytest_mqtls.drivers.link import netem
 from pytest_mqtls.errors import RigFault
-from tests.link import wire as checks
+from tests.drivers.link import wire as checks
 from tests.support import qemu_kernel
 
 pytestmark = pytest.mark.heavy
@@ -21,7 +21,7 @@ def test_netem_under_a_kernel_that_has_it(request):
         "--color=no",
     ]
     status, output = qemu_kernel.run(
-        [sys.executable, "-m", "pytest", *pytest_alone, "tests/link/netem_guest.py"],
+        [sys.executable, "-m", "pytest", *pytest_alone, "tests/drivers/link/netem_guest.py"],
         cwd=request.config.rootpath,
         cache=request.config.cache.mkdir("qemu"),
         timeout_s=600,

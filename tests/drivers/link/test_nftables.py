@@ -12,8 +12,8 @@ from pytest_mqtls.drivers.broker import process
 from pytest_mqtls.drivers.link import nftables
 from pytest_mqtls.errors import BadInput, MissingPart, RigFault
 from pytest_mqtls.workloads.conditions import Conditions
-from tests.link import wire as checks
-from tests.link.wire import DEV, PORT
+from tests.drivers.link import wire as checks
+from tests.drivers.link.wire import DEV, PORT
 from tests.support import netns
 
 pytestmark = pytest.mark.heavy

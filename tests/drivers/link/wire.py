@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from pytest_mqtls.errors import RigFault
-from pytest_mqtls.rig.roles import Counts
+from pytest_mqtls.roles import Counts
 from pytest_mqtls.workloads.conditions import Conditions
 from tests.support import netns
 

@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from pytest_mqtls.drivers.meter import ina219
 from pytest_mqtls.errors import RigFault
-from tests.meter.loads import Load, power_w, wake_j
+from tests.drivers.meter.loads import Load, power_w, wake_j
 from tests.support.ina219 import Ina219
 
 

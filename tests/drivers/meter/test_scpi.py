@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from pytest_mqtls.drivers.meter import scpi
 from pytest_mqtls.errors import PassingFault, RigFault
-from tests.meter.loads import Load, fault, power_w
+from tests.drivers.meter.loads import Load, fault, power_w
 from tests.support.scpi import Multimeter
 
 

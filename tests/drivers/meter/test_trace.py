@@ -10,7 +10,7 @@ from pytest_mqtls.drivers.meter.pace import MISSED, paced
 from pytest_mqtls.drivers.meter.trace import NOT_YET, Bad, Trace
 from pytest_mqtls.errors import BadInput, PassingFault, RigFault
 from pytest_mqtls.trials import Accuracy
-from tests.meter.loads import Load
+from tests.drivers.meter.loads import Load
 
 
 def traced(powers_w, interval_s=1.0):

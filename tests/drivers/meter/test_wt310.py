@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from pytest_mqtls.drivers.meter import wt310
 from pytest_mqtls.errors import PassingFault, RigFault
-from tests.meter.loads import Load, fault, power_w, wake_j
+from tests.drivers.meter.loads import Load, fault, power_w, wake_j
 from tests.support.wt310 import Wt310
 
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_mqtls.drivers.gateway import configs, runner
 from pytest_mqtls.drivers.host import hosts
-from pytest_mqtls.rig.roles import Site
+from pytest_mqtls.roles import Site
+from pytest_mqtls.runners.http import configs, runner
 
 
 @pytest.fixture(scope="module")

@@ -6,11 +6,11 @@ from statistics import median
 
 import pytest
 
-from pytest_mqtls.drivers.gateway import runner, wire
-from pytest_mqtls.drivers.gateway.frames import analyse
-from pytest_mqtls.drivers.gateway.payload import payload
 from pytest_mqtls.drivers.host.host import open_host
 from pytest_mqtls.errors import RigFault
+from pytest_mqtls.runners.http import runner, wire
+from pytest_mqtls.runners.http.frames import analyse
+from pytest_mqtls.runners.http.payload import payload
 from pytest_mqtls.workloads.http import HttpLoad
 
 pytestmark = pytest.mark.heavy

@@ -12,13 +12,13 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from pytest_mqtls.drivers import certs
-from pytest_mqtls.drivers.gateway import configs, runner
-from pytest_mqtls.drivers.gateway.payload import payload
-from pytest_mqtls.drivers.gateway.server import serve
-from pytest_mqtls.drivers.gateway.siege import Siege
 from pytest_mqtls.drivers.host import hosts
 from pytest_mqtls.errors import MissingPart, RigFault
+from pytest_mqtls.runners.http import configs, runner
+from pytest_mqtls.runners.http.payload import payload
+from pytest_mqtls.runners.http.server import serve
+from pytest_mqtls.runners.http.siege import Siege
+from pytest_mqtls.system import certificates
 from pytest_mqtls.workloads.http import HttpLoad
 from tests.support.sshd import sshd
 
@@ -85,7 +85,7 @@ def test_servers_are_unprivileged_listen_on_loopback_and_end_with_the_run(here, 
 
 
 def trusting(site):
-    ca = certs.chain(site.state, "p256", ["gateway"], server="gateway").ca
+    ca = certificates.chain(site.state, "p256", ["gateway"], server="gateway").ca
     context = ssl.create_default_context(cafile=ca)
     context.check_hostname = False
     return context

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from pytest_mqtls.drivers.gateway.payload import payload
 from pytest_mqtls.errors import BadInput
+from pytest_mqtls.runners.http.payload import payload
 from pytest_mqtls.stats.estimate import estimate
 from pytest_mqtls.stats.formula import Term
 from pytest_mqtls.stats.metrics import find

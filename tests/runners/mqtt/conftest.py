@@ -3,8 +3,8 @@ import time
 import pytest
 
 from pytest_mqtls.drivers.host import hosts
-from pytest_mqtls.drivers.mqttload import runner
-from pytest_mqtls.rig.roles import Site
+from pytest_mqtls.roles import Site
+from pytest_mqtls.runners.mqtt import runner
 
 
 @pytest.fixture(scope="session")

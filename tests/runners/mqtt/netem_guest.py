@@ -9,8 +9,8 @@ from pathlib import Path
 from pytest_mqtls.drivers.host.host import open_host
 from pytest_mqtls.drivers.host.hosts import Hosts
 from pytest_mqtls.drivers.link import netem
-from pytest_mqtls.drivers.mqttload import readings, runner
-from pytest_mqtls.rig.roles import Site
+from pytest_mqtls.roles import Site
+from pytest_mqtls.runners.mqtt import readings, runner
 from pytest_mqtls.workloads.conditions import Conditions
 from pytest_mqtls.workloads.mqtt import MqttLoad
 from tests.support import netns

@@ -10,8 +10,8 @@ import pytest
 from click.testing import CliRunner
 
 from pytest_mqtls.cli import main
-from pytest_mqtls.drivers.processes import child
 from pytest_mqtls.store.ledger import read_trials
+from pytest_mqtls.system.processes import child
 from pytest_mqtls.workloads.suites import TABLE_1
 
 TINY = ["--clients", "1", "--messages", "5", "--qos", "1", "--rounds", "6"]

@@ -6,11 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from pytest_mqtls.drivers.mqttload.brokers import Secrets
-from pytest_mqtls.drivers.mqttload.forwarder import Direction
-from pytest_mqtls.drivers.mqttload.generator.handshake import negotiated
-from pytest_mqtls.drivers.mqttload.generator.job import Fault, Payloads
-from pytest_mqtls.drivers.mqttload.generator.packets import Splitter
+from pytest_mqtls.runners.mqtt.brokers import Secrets
+from pytest_mqtls.runners.mqtt.forwarder import Direction
+from pytest_mqtls.runners.mqtt.generator.handshake import negotiated
+from pytest_mqtls.runners.mqtt.generator.job import Fault, Payloads
+from pytest_mqtls.runners.mqtt.generator.packets import Splitter
 
 LENGTHS = {0: b"\x00", 2: b"\x02", 127: b"\x7f", 128: b"\x80\x01", 16384: b"\x80\x80\x01"}
 

@@ -10,15 +10,15 @@ import psutil
 import pytest
 
 from pytest_mqtls.drivers.host import hosts
-from pytest_mqtls.drivers.mqttload import readings
-from pytest_mqtls.drivers.mqttload.bench import Bench
-from pytest_mqtls.drivers.mqttload.brokers import Secrets
-from pytest_mqtls.drivers.mqttload.delay_line import delay_line
-from pytest_mqtls.drivers.mqttload.path import Passage
-from pytest_mqtls.drivers.processes import child
 from pytest_mqtls.errors import MissingPart, RigFault
-from pytest_mqtls.rig.roles import Counts
+from pytest_mqtls.roles import Counts
+from pytest_mqtls.runners.mqtt import readings
+from pytest_mqtls.runners.mqtt.bench import Bench
+from pytest_mqtls.runners.mqtt.brokers import Secrets
+from pytest_mqtls.runners.mqtt.delay_line import delay_line
+from pytest_mqtls.runners.mqtt.path import Passage
 from pytest_mqtls.stats.intervals import clopper_pearson
+from pytest_mqtls.system.processes import child
 from pytest_mqtls.workloads.conditions import Conditions
 from pytest_mqtls.workloads.links import PROFILES
 from pytest_mqtls.workloads.mqtt import MqttLoad
@@ -107,7 +107,7 @@ def test_forbidden_namespaces_are_a_missing_part_that_names_the_fix(load_site):
 @heavy
 def test_between_two_hosts_the_link_is_netem(request):
     status, output = qemu_kernel.run(
-        [sys.executable, "-m", "tests.mqttload.netem_guest"],
+        [sys.executable, "-m", "tests.runners.mqtt.netem_guest"],
         cwd=request.config.rootpath,
         cache=request.config.cache.mkdir("qemu"),
         timeout_s=600,
@@ -123,8 +123,8 @@ ENDLESS = """
 import sys, time
 from pathlib import Path
 from pytest_mqtls.drivers.host import hosts
-from pytest_mqtls.drivers.mqttload import runner
-from pytest_mqtls.rig.roles import Site
+from pytest_mqtls.runners.mqtt import runner
+from pytest_mqtls.roles import Site
 from pytest_mqtls.workloads.mqtt import MqttLoad
 site = Site("killed", time.monotonic, *map(Path, sys.argv[1:]))
 load = MqttLoad(link="wifi", bridge=True, period_s=1)

@@ -7,9 +7,9 @@ import psutil
 import pytest
 
 from pytest_mqtls.drivers.host import hosts
-from pytest_mqtls.drivers.mqttload import readings, runner
-from pytest_mqtls.drivers.mqttload.brokers import Installation
 from pytest_mqtls.errors import MissingPart, RigFault
+from pytest_mqtls.runners.mqtt import readings, runner
+from pytest_mqtls.runners.mqtt.brokers import Installation
 from pytest_mqtls.stats.describe import describe
 from pytest_mqtls.stats.metrics.mqtt import METRICS
 from pytest_mqtls.workloads.mqtt import MqttLoad

@@ -9,7 +9,7 @@ from statistics import median
 import pytest
 
 from pytest_mqtls.stats.describe import describe
-from tests.product.lx106 import build_elf
+from tests.runners.product.lx106 import build_elf
 
 pytestmark = pytest.mark.heavy
 

@@ -14,17 +14,17 @@ from pytest_mqtls.drivers.device.backtrace import decoded
 from pytest_mqtls.drivers.device.serial_log import SerialLog
 from pytest_mqtls.drivers.meter.trace import Bad, Trace
 from pytest_mqtls.errors import BadInput, FirmwareFailure, NeverConnected, PassingFault, RigFault
+from pytest_mqtls.gate import base_build
 from pytest_mqtls.resources import bundled
-from pytest_mqtls.rig import bases
-from pytest_mqtls.rig.product_reports import reported
-from pytest_mqtls.rig.product_runner import ProductRunner
-from pytest_mqtls.rig.roles import Build, Message, Output
+from pytest_mqtls.roles import Build, Message, Output
+from pytest_mqtls.runners.product.reports import reported
+from pytest_mqtls.runners.product.runner import ProductRunner
 from pytest_mqtls.stats import metrics
 from pytest_mqtls.stats.describe import describe
 from pytest_mqtls.stats.estimate import estimate
 from pytest_mqtls.stats.formula import Term
 from pytest_mqtls.trials import Accuracy
-from tests.product.lx106 import build_elf
+from tests.runners.product.lx106 import build_elf
 from tests.support.projects import Project
 
 SENSOR = Product(build="make PASSWORD=hunter2", image="out/sensor.bin", topic="home/+/state")
@@ -253,7 +253,9 @@ def test_a_base_gets_the_untracked_secrets_but_nothing_built_from_the_candidate(
         project.write(f"app/{name}", "new\0" if name == "main.o" else "new\n")
     project.write("app/include/secrets.h", "secret\n").write("app/broker.h", "broker\n")
     candidate = Build(project=project.folder / "app")
-    base = replace(bases.from_git("HEAD", candidate, tmp_path / "base").build, checkout=candidate.project)
+    base = replace(
+        base_build.from_git("HEAD", candidate, tmp_path / "base").build, checkout=candidate.project
+    )
     build = "test made.h -nt main.c || cp main.c made.h; cat made.h include/*.h broker.h >> sensor.bin"
     made = sketch.make(replace(SENSOR, build=build, image="sensor.bin"), base, bytes.decode)
     assert made.image.content == b"old\nsecret\nbroker\n"

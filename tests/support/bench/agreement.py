@@ -17,9 +17,9 @@ from pytest_mqtls.drivers.device.job import Job, Wifi
 from pytest_mqtls.drivers.device.serial_line import Chunk
 from pytest_mqtls.drivers.device.timeline import Timeline
 from pytest_mqtls.drivers.link import nftables
-from pytest_mqtls.drivers.virtual.device import Settings
 from pytest_mqtls.resources import bundled
-from pytest_mqtls.rig.roles import Site
+from pytest_mqtls.roles import Site
+from pytest_mqtls.virtual.host.device import Settings
 from pytest_mqtls.workloads.conditions import Conditions
 from tests.support import virtual
 from tests.support.bench import image

@@ -16,8 +16,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Address
 
-from pytest_mqtls.drivers.processes import child
-from pytest_mqtls.drivers.virtual import costs
+from pytest_mqtls.system.processes import child
+from pytest_mqtls.virtual.host import costs
 from tests.support.bench import image
 from tests.support.bench.loader import FLASH_BYTES, Loader
 from tests.support.bench.power import ASLEEP, AWAKE, Power

@@ -14,8 +14,8 @@ import tempfile
 import zlib
 from pathlib import Path
 
-from pytest_mqtls.drivers.virtual.build import COMPILE_FLAGS, SIMULATOR
 from pytest_mqtls.resources import bundled
+from pytest_mqtls.virtual.host.build import COMPILE_FLAGS, SIMULATOR
 
 _HEADER = struct.Struct("<8sII")
 _MAGIC = b"EMULATE1"

@@ -13,8 +13,8 @@ import docker
 import psutil
 
 from pytest_mqtls.drivers.device.images import build_image
-from pytest_mqtls.drivers.processes import child
 from pytest_mqtls.resources import bundled
+from pytest_mqtls.system.processes import child
 from tests.support.bench import image
 
 ROOT = Path(__file__).parents[3]

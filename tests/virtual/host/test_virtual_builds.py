@@ -7,10 +7,10 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from pytest_mqtls.drivers import processes
-from pytest_mqtls.drivers.virtual import build, costs
 from pytest_mqtls.errors import BadInput, FirmwareFailure, RigFault
 from pytest_mqtls.resources import bundled
+from pytest_mqtls.system import processes
+from pytest_mqtls.virtual.host import build, costs
 from pytest_mqtls.workloads.scenario import Scenario
 from tests.support.virtual import Bench, mutant
 

@@ -7,8 +7,8 @@ from statistics import fmean, median
 
 import pytest
 
-from pytest_mqtls.drivers import certs
-from pytest_mqtls.drivers.virtual import costs
+from pytest_mqtls.system import certificates
+from pytest_mqtls.virtual.host import costs
 from pytest_mqtls.workloads.scenario import CURVES, MAX_PAYLOAD_BYTES, SUITES, Scenario, Tls
 from tests.support.virtual import Bench, site_and_broker
 
@@ -167,7 +167,7 @@ def test_a_login_is_sent_and_a_wrong_one_is_reported(tmp_path, shared, monkeypat
     ids=str,
 )
 def test_someone_elses_certificate_is_rejected(bench, monkeypatch, tmp_path, tls, words):
-    other = certs.chain(tmp_path, tls.key_kind, ["127.0.0.1"])
+    other = certificates.chain(tmp_path, tls.key_kind, ["127.0.0.1"])
     wrong = replace(
         bench.broker.endpoint(tls).credentials, ca=other.ca, server_certificate=other.server_certificate
     )

@@ -6,7 +6,7 @@ import subprocess
 import tarfile
 from contextlib import contextmanager
 
-from pytest_mqtls.drivers.processes import child
+from pytest_mqtls.system.processes import child
 from tests.support import netns
 
 _OVERLAYS = """

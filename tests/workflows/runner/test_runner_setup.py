@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.runner.scratch_host import runner_archive, scratch_host
 from tests.support.netns import SERVER_INTERFACE
+from tests.workflows.runner.scratch_host import runner_archive, scratch_host
 
-RUNNER = Path(__file__).parents[2] / "runner"
+RUNNER = Path(__file__).parents[3] / "runner"
 SETUP = RUNNER / "setup"
 USER, URL = "mqtls-test", "https://git.example/owner/name"
 HELPER = "/usr/local/libexec/mqtls-link"

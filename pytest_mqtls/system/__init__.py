@@ -1,0 +1,1 @@
+"""Processes, git and certificates: one way to do each."""

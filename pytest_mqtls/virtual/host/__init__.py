@@ -1,0 +1,1 @@
+"""The host engine: the firmware's core, built for this machine."""
