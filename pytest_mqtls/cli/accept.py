@@ -12,7 +12,7 @@ from pytest_mqtls.errors import BadInput
 from pytest_mqtls.gate import base_build
 from pytest_mqtls.stats import metrics
 from pytest_mqtls.store.acceptances import Acceptance, write_acceptance
-from pytest_mqtls.store.runs import git
+from pytest_mqtls.system import git
 
 _USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 
@@ -41,7 +41,7 @@ def command(metric: str, up_to: float, reason: str, workload: str, against: str 
         click.echo(
             f"{metric!r} is no built-in metric; this counts only if your firmware reports it", err=True
         )
-    usual = (name for name in _USUAL_BASES if git(project, "rev-parse", "--verify", "--quiet", name))
+    usual = (name for name in _USUAL_BASES if git.find(project, name))
     against = against or next(usual, None)
     if against is None:
         raise BadInput("there is no main branch here; name the base with --against")

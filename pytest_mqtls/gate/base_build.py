@@ -1,7 +1,5 @@
 """The build that a gate compares with: from a git revision, a folder or an image."""
 
-import os
-import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +9,7 @@ from pytest_mqtls.resources import bundled
 from pytest_mqtls.roles import Build
 from pytest_mqtls.store.acceptances import FOLDER
 from pytest_mqtls.store.history import digest
-from pytest_mqtls.store.runs import git
+from pytest_mqtls.system import git
 
 
 @dataclass(frozen=True)
@@ -40,15 +38,15 @@ def find_project(start: Path, default: Path | None = None) -> Path:
 
 
 def commit_of(revision: str, project: Path) -> str:
-    commit = git(project, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+    commit = git.find(project, f"{revision}^{{commit}}")
     if not commit:
-        if git(project, "rev-parse", "--git-dir") is None:
+        if git.ask(project, "rev-parse", "--git-dir") is None:
             raise BadInput(
                 f"{revision!r} is no folder or image, and {project.absolute()} is not in a git repository"
             )
-        if git(project, "rev-parse", "--verify", "--quiet", "HEAD") is None:
+        if git.find(project, "HEAD") is None:
             advice = "nothing is committed yet, and a gate needs a base"
-        elif git(project, "rev-parse", "--is-shallow-repository") == "true":
+        elif git.ask(project, "rev-parse", "--is-shallow-repository") == "true":
             advice = "in a shallow clone, fetch it first (actions/checkout: fetch-depth: 0)"
         else:
             advice = "fetch it first, or see `git branch --all`"
@@ -60,7 +58,7 @@ def _named_path(against: str, project: Path) -> Path | None:
     path = Path(against).absolute()
     if not against.strip():
         raise BadInput("the base is empty: name a git revision, a folder or an image")
-    if path.exists() and git(project, "rev-parse", "--verify", "--quiet", "--end-of-options", against):
+    if path.exists() and git.find(project, against):
         raise BadInput(f"{against!r} is both a path and a git revision: write ./{against} or {against}~0")
     return path if path.exists() else None
 
@@ -75,7 +73,7 @@ def identify(against: str, project: Path) -> str:
     if path := _named_path(against, project):
         return f"sha256:{digest(path)}"
     commit = commit_of(against, project)
-    return git(project, "merge-base", commit, "HEAD") or commit
+    return git.ask(project, "merge-base", commit, "HEAD") or commit
 
 
 def resolve(against: str, candidate: Build, scratch: Path) -> Base:
@@ -94,7 +92,7 @@ def from_git(revision: str, candidate: Build, scratch: Path) -> Base:
     """Unpacks the revision outside the repository, which is left as it is."""
     project = candidate.project.resolve()
     commit = commit_of(revision, project)
-    top = Path(git(project, "rev-parse", "--show-toplevel") or project).resolve()
+    top = Path(git.ask(project, "rev-parse", "--show-toplevel") or project).resolve()
     root = scratch / commit
     if not root.exists():
         scratch.mkdir(mode=0o700, exist_ok=True)
@@ -111,17 +109,10 @@ def _unpack(repository: Path, commit: str, target: Path) -> None:
     target.mkdir(parents=True, exist_ok=True)
     # An index of its own, unlike `git archive`, also gives the files that are marked export-ignore.
     with tempfile.TemporaryDirectory() as folder:
-        done = subprocess.run(
-            ["git", "-C", str(repository), f"--work-tree={target}", "read-tree", "--reset", "-u", commit],
-            env={**os.environ, "GIT_INDEX_FILE": f"{folder}/index"},
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-    if done.returncode:
-        raise BadInput(f"git cannot unpack {commit} from {repository}: {done.stderr.strip()}")
+        index = {"GIT_INDEX_FILE": f"{folder}/index", "GIT_WORK_TREE": str(target)}
+        git.run(repository, "read-tree", "--reset", "-u", commit, variables=index)
     # Sketches often keep their libraries as submodules, which that leaves empty.
-    for entry in (git(repository, "ls-tree", "-r", "-z", commit) or "").split("\0"):
+    for entry in git.run(repository, "ls-tree", "-r", "-z", commit).split("\0"):
         if entry.startswith("160000"):
             described, _, path = entry.partition("\t")
             if (repository / path / ".git").exists():

@@ -30,7 +30,7 @@ from pytest_mqtls.stats.gate import Regression, confirmation_alpha, screen
 from pytest_mqtls.stats.verdicts import Finding
 from pytest_mqtls.store.acceptances import FOLDER, Acceptance, read_acceptances
 from pytest_mqtls.store.history import Entry, kept_build, read_nights
-from pytest_mqtls.store.runs import git
+from pytest_mqtls.system import git
 
 _PUT_OFF = "put off: tonight's budget is spent, so it goes first tomorrow"
 
@@ -243,13 +243,13 @@ class Gate:
             return [file for file, acceptance in self.acceptances.items() if acceptance.base == name]
         project, merged = self.candidate.project, read_acceptances(base.build.project)
         # The base may have deleted one that this branch still has from it.
-        fork = git(project, "merge-base", base.commit, "HEAD") or base.commit
+        fork = git.ask(project, "merge-base", base.commit, "HEAD") or base.commit
         return [
             file
             for file, acceptance in self.acceptances.items()
             if file not in merged
-            and git(project, "cat-file", "-e", f"{fork}:./{FOLDER}/{file}") is None
-            and git(project, "merge-base", "--is-ancestor", "--", acceptance.base, base.commit) is not None
+            and git.find(project, f"{fork}:./{FOLDER}/{file}") is None
+            and git.is_ancestor(project, acceptance.base, base.commit)
         ]
 
     def _limits(self, formula: Formula, files: Collection[str]) -> list[float]:

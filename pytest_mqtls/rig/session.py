@@ -16,7 +16,7 @@ from typing import Any
 
 from pytest_mqtls.claims.loop import Loop
 from pytest_mqtls.claims.rig import Rig
-from pytest_mqtls.errors import BadInput
+from pytest_mqtls.errors import BadInput, RigFault
 from pytest_mqtls.gate import base_build
 from pytest_mqtls.gate.gate import Gate
 from pytest_mqtls.resources import bundled
@@ -26,7 +26,8 @@ from pytest_mqtls.roles import Build
 from pytest_mqtls.store.acceptances import read_acceptances
 from pytest_mqtls.store.history import Entry, check_writable, read_nights, write_night
 from pytest_mqtls.store.ledger import Ledger
-from pytest_mqtls.store.runs import Run, git
+from pytest_mqtls.store.runs import Run
+from pytest_mqtls.system import git
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,12 @@ def start_run(specs: Sequence[RigSpec], out: Path | None, options: Options) -> R
     # A night never resumes another: the history needs each one's own trials.
     night = secrets.token_hex() if options.history else ""
     setup = hashlib.sha256(f"{settings}{night}".encode()).hexdigest()[:16]
-    commit = git(options.project, "rev-parse", "HEAD")
+    try:
+        commit = git.find(options.project, "HEAD")
+    except RigFault:
+        if options.history:  # a later night builds its reference from this commit
+            raise
+        commit = None
     return Run(out, rig=", ".join(spec.name for spec in specs), setup=setup, seed=options.seed, commit=commit)
 
 

@@ -1,8 +1,6 @@
 """Keeps a history on a branch of the project's `origin`. The project's own checkout is left as it is."""
 
 import base64
-import os
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,12 +9,11 @@ from pathlib import Path
 
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.store.history import read_nights
-from pytest_mqtls.store.runs import git
+from pytest_mqtls.system import git
 
 BRANCH = "mqtls-history"
 _REF = f"refs/heads/{BRANCH}"
 _ATTEMPTS = 10
-_GIT_LIMIT_S = 300
 
 
 def fetch(project: Path, folder: Path, token: str = "") -> int:
@@ -65,17 +62,10 @@ class _Repository:
     environment: dict[str, str]
 
     def run(self, *arguments: str, stdin: str = "") -> str:
-        failed = f"git {arguments[0]} failed for the branch {BRANCH}"
         try:
-            done = subprocess.run(
-                ["git", *arguments], cwd=self.folder, env=self.environment, input=stdin,
-                capture_output=True, text=True, timeout=_GIT_LIMIT_S, check=False,
-            )  # fmt: skip
-        except subprocess.TimeoutExpired:
-            raise BadInput(f"{failed}: no answer in {_GIT_LIMIT_S} s") from None
-        if done.returncode:
-            raise BadInput(f"{failed}: {done.stderr.strip()}")
-        return done.stdout.strip()
+            return git.run(self.folder, *arguments, variables=self.environment, stdin=stdin)
+        except git.GitFailed as error:  # as a rule a wrong address, a refused token or a protected branch
+            raise BadInput(f"cannot use the branch {BRANCH}: {error}") from None
 
     def fetch_tip(self) -> str | None:
         """None only if origin says there is no such branch: an outage must not pass for a first night."""
@@ -87,7 +77,7 @@ class _Repository:
 
 @contextmanager
 def _scratch_repository(project: Path, folder: Path, token: str) -> Iterator[_Repository]:
-    url = git(project, "remote", "get-url", "origin")
+    url = git.ask(project, "remote", "get-url", "origin")
     if not url:
         raise BadInput(f"{project.absolute()} is not a git checkout with a remote named origin")
     if (project / url).exists():
@@ -97,7 +87,7 @@ def _scratch_repository(project: Path, folder: Path, token: str) -> Iterator[_Re
         login = base64.b64encode(f"x-access-token:{token}".encode()).decode()
         settings["http.extraHeader"] = f"Authorization: Basic {login}"
     with tempfile.TemporaryDirectory(prefix="mqtls-history-") as scratch:
-        environment = os.environ | {
+        environment = {
             "GIT_DIR": scratch,
             "GIT_WORK_TREE": str(folder.absolute()),
             "GIT_TERMINAL_PROMPT": "0",

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 import tempfile
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -25,14 +24,6 @@ _LIBRARIES = ("pytest-mqtls", "pytest", "GTC", "numpy", "scipy", "paho-mqtt")
 def read_summary(folder: Path) -> dict[str, Any]:
     file = folder / "summary.json"
     return parse_record(read_bytes(file), file, FORMAT)
-
-
-def git(folder: Path, *arguments: str) -> str | None:
-    """What git prints, or None if it fails or is not installed."""
-    if shutil.which("git") is None:
-        return None
-    done = subprocess.run(["git", "-C", str(folder), *arguments], capture_output=True, text=True, check=False)
-    return done.stdout.strip() if done.returncode == 0 else None
 
 
 class Run:

@@ -1,17 +1,38 @@
-"""Child processes that never outlive the run."""
+"""Runs other programs: `run` to their end, within a time limit, and `child` alongside us."""
 
 import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from pytest_mqtls.errors import RigFault
 
 _GRACE_S = 3
+
+
+@dataclass(frozen=True)
+class Done:
+    status: int | None
+    """None if the program ran out of time, and was killed."""
+    stdout: bytes
+    stderr: bytes = b""
+
+    @property
+    def output(self) -> str:
+        return self.stdout.decode(errors="replace")
+
+    @property
+    def errors(self) -> str:
+        return self.stderr.decode(errors="replace")
+
+    def last_lines(self, count: int) -> str:
+        return "\n".join([line for line in self.output.splitlines() if line.strip()][-count:])
 
 
 def program(name: str, package: str) -> str:
@@ -20,6 +41,46 @@ def program(name: str, package: str) -> str:
     if found is None:
         raise RigFault(f"{name} is not installed; on Debian or Ubuntu: sudo apt-get install {package}")
     return found
+
+
+def run(
+    argv: Sequence[str | Path],
+    limit_s: float,
+    *,
+    folder: Path | None = None,
+    environment: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    merge_errors: bool = False,
+    kept_bytes: int | None = None,
+    foreground: bool = False,
+    pass_fds: Sequence[int] = (),
+) -> Done:
+    """Runs a program to its end as a `child`, or kills it at the limit with all that it started.
+
+    `kept_bytes` keeps only the end of a long output. A program in the `foreground` stays in our process
+    group, where it can ask questions on the terminal; the limit then kills only the program itself.
+    """
+    # Files, not pipes: a daemon that the program leaves behind would hold a pipe open for ever.
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        given.write(stdin)
+        given.seek(0)
+        streams = {"stdin": given, "stdout": out, "stderr": out if merge_errors else err}
+        popen: dict[str, Any] = {"cwd": folder, "env": environment, "pass_fds": pass_fds, **streams}
+        try:
+            if foreground:
+                status: int | None = subprocess.run(argv, timeout=limit_s, **popen).returncode
+            else:
+                with child(argv, **popen) as process:
+                    status = process.wait(limit_s)
+        except subprocess.TimeoutExpired:
+            status = None
+        return Done(status, _end_of(out, kept_bytes), _end_of(err, kept_bytes))
+
+
+def _end_of(file: IO[bytes], kept_bytes: int | None) -> bytes:
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0 if kept_bytes is None else max(0, size - kept_bytes))
+    return file.read()
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_mqtls.errors import BadInput
-from pytest_mqtls.store.runs import git
+from pytest_mqtls.system import git
 
 
 @dataclass
@@ -48,7 +48,10 @@ class Plan:
         file, line = self.project / name.with_name(".gitignore"), f"/{name.name}".encode()
         old = file.read_bytes() if file.exists() else b""
         # Only the repository's own rules count: the user's global ones do not reach other clones.
-        elsewhere = git(self.project, "-c", "core.excludesFile=", "check-ignore", "--", str(name))
+        try:
+            elsewhere = git.ask(self.project, "-c", "core.excludesFile=", "check-ignore", "--", str(name))
+        except git.GitFailed:  # as behind a symbolic link; a second rule does no harm
+            elsewhere = None
         if elsewhere or line in old.splitlines():
             return False
         file.parent.mkdir(parents=True, exist_ok=True)

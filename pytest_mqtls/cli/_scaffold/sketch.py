@@ -12,7 +12,7 @@ from pytest_mqtls.cli._scaffold.plan import Plan
 from pytest_mqtls.cli._scaffold.starter import EXAMPLE_RIG
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.resources import bundled
-from pytest_mqtls.store.runs import git
+from pytest_mqtls.system import git
 
 NEXT = """\
 Next:
@@ -64,7 +64,7 @@ class _Recipe:
 
 def project_of(sketch: Path) -> Path:
     """Its repository, or else the current folder if that holds it."""
-    top = git(sketch, "rev-parse", "--show-toplevel")
+    top = git.ask(sketch, "rev-parse", "--show-toplevel")
     return Path(top) if top else Path() if sketch.resolve().is_relative_to(Path.cwd()) else sketch
 
 

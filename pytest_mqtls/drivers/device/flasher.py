@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pytest_mqtls.drivers.device import commands
 from pytest_mqtls.drivers.device.images import Image
 from pytest_mqtls.errors import RigFault
+from pytest_mqtls.system.processes import Done
 
 LIMIT_S = 60
 """Beside the time that the bytes take."""
@@ -49,7 +50,7 @@ class Flasher:
         """The board's MAC, and whether its flash holds the image, by a digest that the chip computes."""
         done = self._on_image("verify-flash", image)
         differs = bool(done.status and _MISMATCH.search(done.output))
-        return self._mac(commands.Done(0, done.output) if differs else done), not differs
+        return self._mac(Done(0, done.stdout) if differs else done), not differs
 
     def write(self, image: Image) -> None:
         # Through the stub, esptool compares digests after writing. The ESP8266's ROM alone cannot.
@@ -58,14 +59,14 @@ class Flasher:
         if "Hash of data verified" not in done.output:
             raise FlasherFailed("esptool wrote the image but did not verify it")
 
-    def _on_image(self, action: str, image: Image) -> commands.Done:
+    def _on_image(self, action: str, image: Image) -> Done:
         # From a private copy of the bytes that were hashed.
         with tempfile.NamedTemporaryFile(suffix=".bin") as file:
             file.write(image.content)
             file.flush()
             return self._run("--baud", str(self.baud), action, "0x0", file.name, size=len(image.content))
 
-    def _run(self, *arguments: str, size: int = 0) -> commands.Done:
+    def _run(self, *arguments: str, size: int = 0) -> Done:
         argv = [sys.executable, "-P", "-c", _LAUNCH, "--chip", "esp8266", f"--port={self.port}", *arguments]
         done = commands.run(
             argv, LIMIT_S + size / _SLOWEST_BYTES_PER_S, variables={"NO_COLOR": "1", "COLUMNS": "1000"}
@@ -73,7 +74,7 @@ class Flasher:
         self.note(_PROGRESS.sub("", done.last_lines(200)))
         return done
 
-    def _mac(self, done: commands.Done) -> str:
+    def _mac(self, done: Done) -> str:
         if done.status is None:
             raise FlasherFailed(f"esptool hung on {self.port}, and was killed")
         found = _MAC.search(done.output)

@@ -11,6 +11,7 @@ from pathlib import Path
 from pytest_mqtls.drivers.device import commands
 from pytest_mqtls.errors import BadInput, FirmwareFailure, RigFault
 from pytest_mqtls.resources import cache_dir
+from pytest_mqtls.system.processes import Done
 
 MAX_IMAGE_BYTES = 16 * 2**20
 """The largest flash that an ESP8266 can have."""
@@ -126,7 +127,7 @@ def _by_platformio(copy: Path, folder: Path) -> Path:
     return images[0]
 
 
-def _check(done: commands.Done, folder: Path) -> None:
+def _check(done: Done, folder: Path) -> None:
     if done.status is None:
         raise RigFault(f"the build of {folder} did not finish within {BUILD_LIMIT_S} s")
     if done.status < 0:

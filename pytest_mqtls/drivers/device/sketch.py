@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 import shlex
-import subprocess
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ from pytest_mqtls.drivers.device.images import BUILD_LIMIT_S, Image, read_image
 from pytest_mqtls.errors import BadInput, FirmwareFailure, RigFault
 from pytest_mqtls.resources import cache_dir
 from pytest_mqtls.roles import Build
+from pytest_mqtls.system import git
 from pytest_mqtls.workloads.product import Product
 
 _NOT_FOUND = (126, 127)  # the shell's
@@ -73,11 +73,11 @@ def carry_untracked(checkout: Path, base: Path, product: Product) -> None:
     """
     if not base.is_dir():
         return
-    top, base_top = _git(checkout, "rev-parse", "--show-toplevel"), base
-    for _ in Path(_git(checkout, "rev-parse", "--show-prefix")).parts:
+    top, base_top = git.run(checkout, "rev-parse", "--show-toplevel"), base
+    for _ in Path(git.run(checkout, "rev-parse", "--show-prefix")).parts:
         base_top = base_top.parent
     outputs = {(base / name).resolve() for name in (product.image, product.elf) if name}
-    listing = _git(checkout, "status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching")
+    listing = git.run(checkout, "status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching")
     for entry in listing.split("\0"):
         state, source, copy = entry[:2], Path(top, entry[3:]), base_top / entry[3:]
         wanted = state == "!!" or (state == "??" and source.suffix in _HEADERS)
@@ -88,14 +88,6 @@ def carry_untracked(checkout: Path, base: Path, product: Product) -> None:
             copy.write_bytes(content)
             copy.chmod(source.stat().st_mode)
             os.utime(copy, (_LONG_AGO_S, _LONG_AGO_S))
-
-
-def _git(folder: Path, *arguments: str) -> str:
-    argv = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
-    done = subprocess.run(argv, capture_output=True, check=False)
-    if done.returncode:
-        raise RigFault(f"git cannot list the untracked files of {folder}: {os.fsdecode(done.stderr).strip()}")
-    return os.fsdecode(done.stdout).removesuffix("\n")
 
 
 def _run(command: str, folder: Path, where: str, redact: Callable[[bytes], str]) -> None:
