@@ -18,6 +18,7 @@ from statistics import median
 from pytest_mqtls.drivers.host import hosts
 from pytest_mqtls.roles import Site
 from pytest_mqtls.runners.mqtt import runner
+from pytest_mqtls.system.clock import WallClock
 from pytest_mqtls.system.processes import child
 from pytest_mqtls.workloads.mqtt import MqttLoad
 
@@ -95,7 +96,7 @@ def compare(mqtt, load, rounds, folder):
 def main(rounds):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        site = Site("benchmark", time.monotonic, folder, folder, folder)
+        site = Site("benchmark", WallClock(), folder, folder, folder)
         with hosts.connect(hosts.Settings(), site) as both, runner.connect(both, site, None) as mqtt:
             met = [compare(mqtt, load, rounds, folder) for load in (SMALL, LARGE)]
     sys.exit(not all(met))

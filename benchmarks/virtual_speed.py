@@ -38,10 +38,10 @@ def resident_mb():
 
 def run(bench, scenario, cycles):
     """Simulated seconds per wall second, and per CPU second."""
-    began = bench.site.clock(), time.perf_counter(), cpu_s()
+    began = bench.site.clock.now(), time.perf_counter(), cpu_s()
     for block in range(cycles // BLOCK):
         bench.run(scenario, BLOCK, seed=block)
-    simulated_s = bench.site.clock() - began[0]
+    simulated_s = bench.site.clock.now() - began[0]
     return simulated_s / (time.perf_counter() - began[1]), simulated_s / (cpu_s() - began[2])
 
 

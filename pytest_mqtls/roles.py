@@ -1,4 +1,4 @@
-"""The roles that drivers fill. The measuring code knows nothing else about a rig.
+"""The roles that drivers fill. The measuring code knows nothing else about a rig. This module is public.
 
 A driver is a module with
 
@@ -7,17 +7,19 @@ A driver is a module with
   links take the broker as a third argument;
 - if a killed run can leave something behind, `clear(settings, site)`, which removes that and only that, and
   returns a line for each thing removed.
+
+Another package adds one through the entry-point group `pytest_mqtls.device`, `.broker`, `.link` or `.meter`.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from pytest_mqtls.trials import Accuracy, Plan, Trial
+from pytest_mqtls.trials import Accuracy as Accuracy
 from pytest_mqtls.workloads.conditions import Conditions
 from pytest_mqtls.workloads.product import Product
 from pytest_mqtls.workloads.scenario import Scenario, Tls
@@ -38,13 +40,24 @@ class Section(BaseModel):
         return table
 
 
+class Clock(Protocol):
+    """Every time that one role hands to another is in seconds on this clock."""
+
+    virtual: bool
+    """Its time passes only while the device runs or somebody waits, and as fast as can be computed."""
+
+    def now(self) -> float: ...
+
+    def wait_until(self, time_s: float) -> None:
+        """Lets the rig run until then. It returns at once if that time has passed."""
+
+
 @dataclass(frozen=True)
 class Site:
     """What every driver of one rig shares."""
 
     name: str
-    clock: Callable[[], float]
-    """Seconds. Every time that one role hands to another is on this clock."""
+    clock: Clock
     state: Path
     """This rig's own folder, which outlives runs: certificates, and notes of what to clear."""
     logs: Path
@@ -205,7 +218,7 @@ class Meter(Protocol):
     def accuracy(self) -> Accuracy: ...
 
     def energy_j(self, start_s: float, end_s: float) -> float:
-        """Waits until the readings cover `end_s`. A span that they cannot vouch for is a rig fault."""
+        """Waits for readings that are on their way. A span that they cannot vouch for is a rig fault."""
 
     def trace(self, start_s: float, end_s: float) -> list[tuple[float, float]]:
         """(time, watts), each holding until the next."""
@@ -221,15 +234,3 @@ class Build:
     """For a `Product`: the folder in which it is built, or a ready image."""
     checkout: Path | None = None
     """If `project` was unpacked from git: the folder that has the files which git does not track."""
-
-
-class Runner(Protocol):
-    """All that the measuring loop knows: one per kind of workload."""
-
-    def plan(self, workload: Any) -> Plan: ...
-
-    def build(self, workload: Any) -> str:
-        """What `Trial.firmware` will say."""
-
-    def run(self, workload: Any, count: int, seed: int) -> list[Trial]:
-        """Exactly `count` trials. A workload seen for the first time is first proved to work, uncounted."""

@@ -1,9 +1,9 @@
 import os
-import time
 
 import pytest
 
 from pytest_mqtls.roles import Site
+from pytest_mqtls.system.clock import WallClock
 
 
 def pytest_runtest_setup(item):
@@ -25,4 +25,4 @@ def mqtls_home(request):
 def site(tmp_path):
     for folder in ("state", "logs"):
         (tmp_path / folder).mkdir()
-    return Site("test", time.monotonic, tmp_path / "state", tmp_path / "logs", tmp_path)
+    return Site("test", WallClock(), tmp_path / "state", tmp_path / "logs", tmp_path)

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from pytest_mqtls.errors import MissingPart, NeverConnected, PassingFault, RigFault, SpoiledTrials
-from pytest_mqtls.roles import Build, Runner
+from pytest_mqtls.roles import Build
+from pytest_mqtls.runners.base import Runner
 from pytest_mqtls.stats.estimate import MIN_OBSERVATIONS, UNKNOWN
 from pytest_mqtls.stats.formula import Formula, terms
 from pytest_mqtls.stats.verdicts import Finding, Rule

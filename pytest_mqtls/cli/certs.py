@@ -1,7 +1,6 @@
 """`mqtls certs`: makes a rig's certificates, and tells a sketch how to reach its broker."""
 
 import re
-import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,9 +10,9 @@ from pytest_mqtls.cli._shared import PATH, rig_option
 from pytest_mqtls.drivers.broker.settings import MUTUAL
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.rig import rigfile
-from pytest_mqtls.rig.parts import driver
 from pytest_mqtls.roles import Endpoint, Site
 from pytest_mqtls.system.certificates import write_private
+from pytest_mqtls.system.clock import WallClock
 
 _FIRST_LINE = "/* Written by `mqtls certs`. It may hold a password: keep it out of version control. */"
 
@@ -29,8 +28,10 @@ def command(rig: Path | None, header: Path | None) -> None:
             "a sketch needs a broker that it can reach: give --rig a file that sets broker.address"
         )
     choice = spec.choices["broker"]
-    site = Site(spec.name, time.monotonic, spec.state, spec.state, spec.base)
-    endpoints: Mapping[str, Endpoint] = driver("broker", choice.kind).endpoints(choice.settings, site)
+    if not hasattr(choice.driver.module, "endpoints"):
+        raise BadInput(f"{choice.driver} cannot list its ports and certificates")
+    site = Site(spec.name, WallClock(), spec.state, spec.state, spec.base)
+    endpoints: Mapping[str, Endpoint] = choice.driver.module.endpoints(choice.settings, site)
     for name, endpoint in endpoints.items():
         where = f"{endpoint.address}:{endpoint.port}" if endpoint.port else "unix socket"
         click.echo(f"{name:15} {where:21} {endpoint.credentials.ca if endpoint.credentials else ''}".rstrip())

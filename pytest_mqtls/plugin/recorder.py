@@ -18,8 +18,8 @@ from pytest_mqtls.plugin import benchmark
 from pytest_mqtls.plugin.progress import Progress
 from pytest_mqtls.report import terminal, write_reports
 from pytest_mqtls.rig import rigfile
-from pytest_mqtls.rig.parts import RigSpec
 from pytest_mqtls.rig.session import Options, check, record_night, sigterm_interrupts, start_run
+from pytest_mqtls.rig.spec import RigSpec
 from pytest_mqtls.store.ledger import decode
 
 RIG_FAULT_EXIT_CODE = 3

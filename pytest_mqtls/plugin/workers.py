@@ -9,7 +9,7 @@ import pytest
 
 from pytest_mqtls.plugin.recorder import Recorder
 from pytest_mqtls.rig import rigfile
-from pytest_mqtls.rig.parts import RigSpec
+from pytest_mqtls.rig.spec import RigSpec
 from pytest_mqtls.store.ledger import Ledger, decode, encode
 
 

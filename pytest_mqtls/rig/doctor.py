@@ -82,7 +82,9 @@ def _facts(station: Station, role: str, opened: Callable[[], object]) -> str:
 def _meter(station: Station) -> str:
     meter, clock = station.parts.meter(), station.parts.site().clock
     if not meter.accuracy.modelled:  # a model has nothing to read before the device has run
-        meter.energy_j(now_s := clock(), now_s + 1)
+        start_s = clock.now()
+        clock.wait_until(start_s + 1)
+        meter.energy_j(start_s, start_s + 1)
     accuracy = meter.accuracy
     limits = f"{accuracy.gain_limit:.2%} + {accuracy.offset_limit_w * 1e3:.3g} mW"
     return f"{accuracy.identity}, within {limits}" + ", modelled" * accuracy.modelled

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 from pydantic import Field, ValidationError
 
 from pytest_mqtls.errors import BadInput
-from pytest_mqtls.rig.parts import DRIVERS, Choice, RigSpec, driver
+from pytest_mqtls.rig import registry
+from pytest_mqtls.rig.spec import Choice, RigSpec
 from pytest_mqtls.roles import Section
 from pytest_mqtls.store.files import check_format
 
@@ -53,28 +54,30 @@ def parse(text: str, path: Path) -> RigSpec:
         raise BadInput(f"{path} is not valid TOML: {error}") from None
     check_format(document.get("format"), path, FORMAT)
     try:
-        tables = {role: document.pop(role) for role in DRIVERS if role in document}
-        top = _checked(_Top, {"name": path.stem, **document}, "", also=DRIVERS)
+        tables = {role: document.pop(role) for role in registry.ROLES if role in document}
+        top = _checked(_Top, {"name": path.stem, **document}, also=registry.ROLES)
         return RigSpec(top.name, _choices(tables), path.absolute().parent, top.lock_wait_s)
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
 
 
 def _choices(tables: dict[str, Any]) -> dict[str, Choice]:
-    choices = {"device": _choice("device", tables.get("device", {}))}
-    virtual = choices["device"].kind == "virtual"
+    device = _choice("device", tables.get("device", {}))
+    needs = device.driver.needs
+    choices = {"device": device}
     for role in ("broker", "link", "meter", "hosts"):
-        if role in tables or role == "broker" or (virtual and role != "hosts"):
+        if role in tables or role in needs or role == "broker":
             choices[role] = _choice(role, tables.get(role, {}))
-    for role, default in _DEFAULT_KINDS.items():
-        kind = choices[role].kind if role in choices else None
-        # netem beside a virtual device serves the Linux hosts.
-        if virtual and kind != default and not (kind == "netem" and "hosts" in tables):
-            raise BadInput(f'a virtual device needs a [{role}] of kind "{default}", not "{kind}"')
-        if not virtual and kind == "virtual":
-            real = ", ".join(name for name in DRIVERS[role] if name != "virtual")
+    for role, choice in choices.items():
+        for_hosts = choice.driver.serves_hosts and "hosts" in tables
+        if choice.kind != needs.get(role, choice.kind) and not for_hosts:
             raise BadInput(
-                f"a real device cannot have a virtual {role}: set kind to one of {real}, or leave it out"
+                f'a {device.kind} device needs a [{role}] of kind "{needs[role]}", not "{choice.kind}"'
+            )
+        if choice.virtual and not device.virtual:
+            raise BadInput(
+                f"a real device cannot have a virtual {role}: "
+                f"set kind to one of {_other_kinds(role, choice.kind)}, or leave it out"
             )
     return choices
 
@@ -84,16 +87,26 @@ def _choice(role: str, table: object) -> Choice:
         raise BadInput(f"{role} must be a table, written [{role}]")
     keys = dict(table)
     kind = keys.pop("kind", _DEFAULT_KINDS[role]) if role in _DEFAULT_KINDS else role
-    if not isinstance(kind, str) or kind not in DRIVERS[role]:
-        raise BadInput(f"[{role}] has no kind {kind!r}; {_suggestion(str(kind), DRIVERS[role])}")
-    where = f'[{role}] of kind "{kind}": ' if role in _DEFAULT_KINDS else f"[{role}]: "
-    if role in _DEFAULT_KINDS and "kind" not in table:
-        others = ", ".join(name for name in DRIVERS[role] if name != kind)
-        where = f'[{role}] names no kind (such as {others}), so it is "{kind}": '
-    return Choice(kind, _checked(driver(role, kind).Settings, keys, where, also=["kind"]))
+    driver = registry.find(role, kind) if isinstance(kind, str) else None
+    if driver is None:
+        raise BadInput(f"[{role}] has no kind {kind!r}; {_suggestion(str(kind), registry.kinds(role))}")
+    try:
+        return Choice(driver, _checked(driver.settings_type, keys, also=["kind"]))
+    except BadInput as error:
+        if role not in _DEFAULT_KINDS:
+            where = f"[{role}]"
+        elif "kind" in table:
+            where = f'[{role}] of kind "{kind}"'
+        else:
+            where = f'[{role}] names no kind (such as {_other_kinds(role, kind)}), so it is "{kind}"'
+        raise BadInput(f"{where}: {error}") from None
 
 
-def _checked(model: type[_S], keys: dict[str, Any], where: str, also: Iterable[str]) -> _S:
+def _other_kinds(role: str, kind: str) -> str:
+    return ", ".join(name for name in registry.kinds(role) if name != kind)
+
+
+def _checked(model: type[_S], keys: dict[str, Any], also: Iterable[str]) -> _S:
     try:
         return model.model_validate(keys)
     except ValidationError as error:
@@ -108,7 +121,7 @@ def _checked(model: type[_S], keys: dict[str, Any], where: str, also: Iterable[s
             else:
                 message = problem["msg"].removeprefix("Value error, ")
                 problems.append(f"{key}: {message}" if key else message)
-        raise BadInput(where + "; ".join(problems)) from None
+        raise BadInput("; ".join(problems)) from None
 
 
 def _suggestion(wrong: str, known: Iterable[str]) -> str:

@@ -21,7 +21,8 @@ from pytest_mqtls.gate import base_build
 from pytest_mqtls.gate.gate import Gate
 from pytest_mqtls.resources import bundled
 from pytest_mqtls.rig import rigfile
-from pytest_mqtls.rig.parts import Parts, RigSpec
+from pytest_mqtls.rig.parts import Parts
+from pytest_mqtls.rig.spec import RigSpec
 from pytest_mqtls.roles import Build
 from pytest_mqtls.store.acceptances import read_acceptances
 from pytest_mqtls.store.history import Entry, check_writable, read_nights, write_night

@@ -3,15 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from pytest_mqtls.errors import MissingPart, RigFault, SpoiledTrials
 from pytest_mqtls.roles import Counts
+from pytest_mqtls.runners.base import Roles
 from pytest_mqtls.stats.intervals import clopper_pearson
 from pytest_mqtls.workloads.conditions import Conditions
-
-if TYPE_CHECKING:
-    from pytest_mqtls.rig.parts import Parts
 
 # A long run makes thousands of checks, and a false rig fault must stay rare in all of them together.
 _TAIL = 1e-7
@@ -19,7 +16,7 @@ _DOUBT = 0.01
 
 
 class Impairment:
-    def __init__(self, parts: "Parts") -> None:
+    def __init__(self, parts: Roles) -> None:
         self._parts = parts
         self._totals: dict[tuple[float, str], tuple[int, int]] = defaultdict(lambda: (0, 0))
 

@@ -1,25 +1,23 @@
 """Runs a `Scenario` on the four roles, whichever drivers fill them."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from pytest_mqtls.errors import FirmwareFailure, NeverConnected, RigFault
 from pytest_mqtls.roles import Build, Cycle
 from pytest_mqtls.runners import metering
+from pytest_mqtls.runners.base import Roles, Runner
 from pytest_mqtls.runners.impairment import Impairment
 from pytest_mqtls.trials import Plan, Trial
 from pytest_mqtls.workloads.scenario import Scenario
-
-if TYPE_CHECKING:
-    from pytest_mqtls.rig.parts import Parts
 
 _PROOF_CYCLES = 3
 _CE_TRIAL_S = 4.0  # a join and a handshake; only for estimates of the time left
 
 
 class ScenarioRunner:
-    def __init__(self, parts: "Parts", build: Build) -> None:
+    def __init__(self, parts: Roles, build: Build) -> None:
         self._parts = parts
         self._firmware = build.firmware
         self._impairment = Impairment(parts)
@@ -144,6 +142,10 @@ class ScenarioRunner:
         }
         logs = self._parts.site().logs
         metering.keep_trace(self._parts.meter(), logs, str(scenario), cycle.start_s, cycle.end_s, phases)
+
+
+def open_runner(parts: Roles, build: Build) -> AbstractContextManager[Runner]:
+    return nullcontext(ScenarioRunner(parts, build))
 
 
 def _check_security(scenario: Scenario, cycles: Sequence[Cycle]) -> None:

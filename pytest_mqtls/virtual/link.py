@@ -10,6 +10,8 @@ from pytest_mqtls.roles import Broker, Counts, Link, Section, Site
 from pytest_mqtls.virtual.world import DEFAULT_DELAY_MS, World, world_of
 from pytest_mqtls.workloads.conditions import Conditions
 
+CLOCK = World
+
 
 class Settings(Section):
     delay_ms: float = Field(DEFAULT_DELAY_MS, ge=0, le=10_000)

@@ -9,6 +9,7 @@ from pytest_mqtls.roles import Meter, Section, Site
 from pytest_mqtls.trials import Accuracy
 from pytest_mqtls.virtual.world import Power, World, world_of
 
+CLOCK = World
 SUPPLY_V = 3.3
 
 

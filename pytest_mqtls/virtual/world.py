@@ -1,5 +1,6 @@
 """Virtual time, and what else the virtual device, link and meter share."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
@@ -7,6 +8,7 @@ from enum import IntEnum
 from pytest_mqtls.errors import BadInput, RigFault
 from pytest_mqtls.roles import Counts, Site
 
+_GRID = 2**20
 DEFAULT_DELAY_MS = 3.0
 KEPT_CHANGES = 4096
 """Changes of power state that are remembered besides those of the latest run: about 2,000 cycles."""
@@ -20,11 +22,13 @@ class Power(IntEnum):
 
 def seconds(microseconds: int) -> float:
     """On a grid of 2**-20 s, where sums are exact: a span does not depend on what ran before it."""
-    return round(microseconds * 1.048576) / 2**20
+    return round(microseconds * (_GRID / 1e6)) / _GRID
 
 
 class World:
-    """The rig's clock. It moves only while the device runs."""
+    """The rig's clock. It moves only while the device runs, or while somebody waits."""
+
+    virtual = True
 
     def __init__(self) -> None:
         self.loss = 0.0
@@ -34,8 +38,12 @@ class World:
         self._times_s = [0.0]
         self._states = [Power.AWAKE]
 
-    def __call__(self) -> float:
+    def now(self) -> float:
         return self._now_s
+
+    def wait_until(self, time_s: float) -> None:
+        """The device stays in the state that its last run left it in."""
+        self._now_s = max(self._now_s, math.ceil(time_s * _GRID) / _GRID)
 
     def advance(self, changes: Sequence[tuple[float, Power]], span_s: float) -> None:
         """Appends one run, whose times count from the present."""

@@ -2,7 +2,7 @@ import pytest
 
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.rig import rigfile
-from pytest_mqtls.rig.parts import slug
+from pytest_mqtls.rig.spec import slug
 
 GOOD = 'format = 1\nname = "laptop"\n[device]\nkind = "virtual"\njoin_s = 1.5\n[meter]\nawake_ma = 80\n'
 BOARD = 'format = 1\n[device]\nkind = "esp8266"\nport = "/dev/ttyUSB0"\n[broker]\naddress = "127.0.0.1"\n'

@@ -63,7 +63,7 @@ def test_only_the_recent_past_is_kept_and_other_times_are_refused():
     watts = meter.VirtualMeter(meter.Settings(sleep_ma=0), world)
     for _ in range(KEPT_CHANGES):
         world.advance([(0, Power.AWAKE), (1, Power.ASLEEP)], 10)
-    assert watts.energy_j(world() - 10_000, world()) == pytest.approx(1000 * 0.231)
-    for span in ((0, 10), (world() - 1, world() + 1), (world(), world() - 1)):
+    assert watts.energy_j(world.now() - 10_000, world.now()) == pytest.approx(1000 * 0.231)
+    for span in ((0, 10), (world.now() - 1, world.now() + 1), (world.now(), world.now() - 1)):
         with pytest.raises(RigFault, match="knows the time from"):
             watts.energy_j(*span)

@@ -91,9 +91,9 @@ def connect(settings: Settings, site: Site) -> Iterator[Broker]:
     log_file = existing_file(site.base, settings.log, "log") if settings.log else None
     version = "unknown"
     # On a connection of its own, since some brokers hang up on whoever asks.
-    with suppress(RigFault), Subscriber(site.clock).attached(way_in) as asking:
+    with suppress(RigFault), Subscriber(site.clock.now).attached(way_in) as asking:
         version = asking.version() or version
-    with Subscriber(site.clock, linger_s=_LINGER_S, recent=_RECENT).attached(way_in) as subscriber:
+    with Subscriber(site.clock.now, linger_s=_LINGER_S, recent=_RECENT).attached(way_in) as subscriber:
         yield Existing(found, subscriber, version, log_file)
 
 

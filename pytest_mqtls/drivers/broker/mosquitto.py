@@ -37,7 +37,7 @@ class Mosquitto:
             for name, endpoint in offered.endpoints.items()
         }
         self._log, self._log_start = Path(output.name), output.tell()
-        self._subscriber = Subscriber(site.clock)
+        self._subscriber = Subscriber(site.clock.now)
         self._running: ExitStack | None = None
 
     def endpoint(self, tls: Tls | None) -> Endpoint:

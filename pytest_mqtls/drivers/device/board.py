@@ -44,7 +44,7 @@ class BoardSettings(Section):
 
 class Board:
     def __init__(self, settings: BoardSettings, site: Site) -> None:
-        self.log = SerialLog(site.logs / "serial.log", site.clock)
+        self.log = SerialLog(site.logs / "serial.log", site.clock.now)
         self.mac = settings.mac or ""
         self._settings, self._site = settings, site
         self._flasher = Flasher(settings.port, settings.flash_baud, self.log.note)
@@ -56,7 +56,7 @@ class Board:
     def line(self) -> SerialLine:
         """Opened when needed. Flashing and `close` end it."""
         if self._line is None:
-            self._line = SerialLine(self._settings.port, self._settings.baud, self._site.clock, self.log)
+            self._line = SerialLine(self._settings.port, self._settings.baud, self._site.clock.now, self.log)
         return self._line
 
     def close(self) -> None:

@@ -8,6 +8,8 @@ from pydantic import Field
 from pytest_mqtls.drivers.link import helper_process
 from pytest_mqtls.roles import Broker, Link, Site
 
+SERVES_HOSTS = True
+
 
 class Settings(helper_process.OnInterface):
     delay_ms: float = Field(default=0, ge=0, le=1e4)

@@ -118,9 +118,9 @@ class Ina219:
 @contextmanager
 def measuring(registers: Registers, settings: Settings, site: Site) -> Iterator[Meter]:
     """The meter, over any way to its registers."""
-    chip = Ina219(registers, settings, site.clock)
+    chip = Ina219(registers, settings, site.clock.now)
     with sampling(
-        lambda stop: paced(chip.fetch, site.clock, stop, INTERVAL_S, tolerance=0.1),
+        lambda stop: paced(chip.fetch, site.clock.now, stop, INTERVAL_S, tolerance=0.1),
         chip.accuracy,
         site,
         patience_s=2 * TIMEOUT_S,

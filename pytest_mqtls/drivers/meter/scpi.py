@@ -101,6 +101,6 @@ def connect(settings: Settings, site: Site) -> Iterator[Meter]:
         meter = ScpiMeter(port, settings)
         patience_s = timeout_s + 2 * settings.max_interval_s
         with sampling(
-            lambda stop: meter.readings(site.clock, stop), meter.accuracy, site, patience_s
+            lambda stop: meter.readings(site.clock.now, stop), meter.accuracy, site, patience_s
         ) as trace:
             yield trace

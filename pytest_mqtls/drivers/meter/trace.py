@@ -150,7 +150,7 @@ class Trace:
 @contextmanager
 def sampling(source: Source, accuracy: Accuracy, site: Site, patience_s: float) -> Iterator[Trace]:
     """Runs the source in the background. A source that is silent for `patience_s` counts as dead."""
-    trace, stop = Trace(accuracy, site.clock, patience_s), threading.Event()
+    trace, stop = Trace(accuracy, site.clock.now, patience_s), threading.Event()
     log = _new_log(site.logs)
 
     def sample() -> None:
@@ -164,7 +164,7 @@ def sampling(source: Source, accuracy: Accuracy, site: Site, patience_s: float) 
     thread = threading.Thread(target=sample, name="mqtls-meter", daemon=True)
     thread.start()
     try:
-        trace.wait(site.clock())
+        trace.wait(site.clock.now())
         yield trace
     finally:
         stop.set()

@@ -144,7 +144,7 @@ def connect(settings: Settings, site: Site) -> Iterator[Meter]:
         meter = Wt310(port, settings)
         try:
             with sampling(
-                lambda stop: paced(meter.fetch, site.clock, stop, meter.update_s, tolerance=0.002),
+                lambda stop: paced(meter.fetch, site.clock.now, stop, meter.update_s, tolerance=0.002),
                 meter.accuracy,
                 site,
                 patience_s=timeout_s + 5 * meter.update_s,

@@ -3,13 +3,14 @@
 import re
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache, cached_property
 
 from pytest_mqtls.drivers.host.hosts import Hosts
 from pytest_mqtls.errors import RigFault
-from pytest_mqtls.roles import Site
+from pytest_mqtls.roles import Build, Site
+from pytest_mqtls.runners.base import Roles, Runner
 from pytest_mqtls.runners.http import frames, wire
 from pytest_mqtls.runners.http.configs import CIPHERS, MAKES
 from pytest_mqtls.runners.http.server import Server, compresses, serve
@@ -55,7 +56,7 @@ class GatewayRunner:
         server = self._server(load.server, load.capture)
         siege = self._siege(load.capture)
         url = server.prepare(load)
-        before_s, start_s = server.process.cpu_s(), self._site.clock()
+        before_s, start_s = server.process.cpu_s(), self._site.clock.now()
         if load.clients:
             try:
                 end = siege.fetch(load, url)
@@ -64,7 +65,7 @@ class GatewayRunner:
                 raise
             duration_s, client_cpu_s = end.elapsed_s, end.cpu_s
         else:
-            time.sleep(load.idle_s)
+            self._site.clock.wait_until(self._site.clock.now() + load.idle_s)
             duration_s, client_cpu_s = load.idle_s, 0.0
         server.verify(load)
         server_cpu_s = server.process.cpu_s() - before_s
@@ -132,3 +133,7 @@ class GatewayRunner:
 def connect(hosts: Hosts, site: Site) -> Iterator[GatewayRunner]:
     with ExitStack() as stack:
         yield GatewayRunner(hosts, site, stack)
+
+
+def open_runner(parts: Roles, build: Build) -> AbstractContextManager[Runner]:
+    return connect(parts.hosts(), parts.hosts_site())

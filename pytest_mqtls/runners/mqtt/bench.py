@@ -45,7 +45,7 @@ class Stage:
 
 class Bench:
     def __init__(self, path: Path, keys: Secrets, site: Site) -> None:
-        self.path, self._secrets, self._clock = path, keys, site.clock
+        self.path, self._secrets, self._clock = path, keys, site.clock.now
         self._log = site.logs / "load-broker.log"
         self.mosquitto = Installation(path.server, keys, self._log)
         self.generator = Generator(path.client)

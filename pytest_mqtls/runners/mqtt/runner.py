@@ -1,14 +1,16 @@
 """The runner of `MqttLoad`. A trial is one load run, on a broker of its own."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
+from typing import cast
 
 from pytest_mqtls.drivers.host.hosts import Hosts
 from pytest_mqtls.drivers.link.netem import Settings as NetemSettings
 from pytest_mqtls.errors import MissingPart
-from pytest_mqtls.roles import Site
+from pytest_mqtls.roles import Build, Site
+from pytest_mqtls.runners.base import Roles, Runner
 from pytest_mqtls.runners.mqtt import readings
 from pytest_mqtls.runners.mqtt.bench import Bench
 from pytest_mqtls.runners.mqtt.brokers import Secrets, SuiteUnknown
@@ -94,10 +96,10 @@ class MqttRunner:
 
     def _trial(self, load: MqttLoad, seed: int) -> Trial:
         bench, meters = self.bench(load), self._hosts.meters
-        start_s = self._site.clock()
+        start_s = self._site.clock.now()
         seen = bench.run(load, seed)
         notes = {**readings.notes(load, seen), "link": bench.path.kind}
-        values = {"duration_s": self._site.clock() - start_s, **readings.values(load, seen)}
+        values = {"duration_s": self._site.clock.now() - start_s, **readings.values(load, seen)}
         for side, meter in meters.items():
             values[f"{side}_energy_j"] = meter.energy_j(seen.start_s, seen.end_s, values[f"{side}_cpu_s"])
         return Trial(
@@ -114,3 +116,7 @@ class MqttRunner:
 def connect(hosts: Hosts, site: Site, netem: NetemSettings | None) -> Iterator[MqttRunner]:
     with ExitStack() as stack:
         yield MqttRunner(hosts, site, netem, stack)
+
+
+def open_runner(parts: Roles, build: Build) -> AbstractContextManager[Runner]:
+    return connect(parts.hosts(), parts.hosts_site(), cast(NetemSettings | None, parts.hosts_link()))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pytest_mqtls.errors import RigFault
-from pytest_mqtls.roles import Meter
+from pytest_mqtls.roles import Clock, Meter
 
 QUIET_S = 0.15
 """A board is asleep once it has drawn little for this long, and for two readings."""
@@ -38,6 +38,7 @@ class Span:
 @dataclass(frozen=True)
 class Current:
     meter: Meter
+    clock: Clock
     asleep_w: float
     meanwhile: Callable[[], None]
     """Called between readings. It may raise."""
@@ -105,6 +106,7 @@ class _Readings:
 
     def _more(self) -> None:
         from_s, self.end_s = self.end_s, self.end_s + _STEP_S
+        self._current.clock.wait_until(self.end_s)
         for start_s, watts in self._current.meter.trace(from_s, self.end_s):
             if start_s > from_s or self.watts[-1:] != [watts]:  # else it is the last one, going on
                 if watts >= self._current.asleep_w:

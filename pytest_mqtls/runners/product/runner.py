@@ -1,13 +1,14 @@
 """Runs a `Product`: builds it, flashes it, and watches it from outside."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from pytest_mqtls.errors import BadInput, FirmwareFailure, MqtlsError, NeverConnected, PassingFault, RigFault
 from pytest_mqtls.roles import Build, Target
 from pytest_mqtls.runners import metering
+from pytest_mqtls.runners.base import Roles, Runner
 from pytest_mqtls.runners.impairment import Impairment
 from pytest_mqtls.runners.product.current import NoFall, NoRise
 from pytest_mqtls.runners.product.reports import reported
@@ -15,16 +16,13 @@ from pytest_mqtls.runners.product.wakes import DidNotWake, Wake, Wakes
 from pytest_mqtls.trials import Plan, Trial
 from pytest_mqtls.workloads.product import Product
 
-if TYPE_CHECKING:
-    from pytest_mqtls.rig.parts import Parts
-
 _PROOF_WAKES = 3
 _WAKE_S = 4.0  # a join and a handshake; only for estimates of the time left
 _SHOWN_TOPICS = 3
 
 
 class ProductRunner:
-    def __init__(self, parts: "Parts", build: Build) -> None:
+    def __init__(self, parts: Roles, build: Build) -> None:
         self._parts = parts
         self._build = build
         self._impairment = Impairment(parts)
@@ -127,7 +125,7 @@ class ProductRunner:
 
     def _prove(self, product: Product, wakes: Wakes) -> None:
         """A broken rig must not prove a claim: a sketch that cannot join may well be frugal."""
-        broker, since_s = self._parts.broker(), self._parts.site().clock()
+        broker, since_s = self._parts.broker(), self._parts.site().clock.now()
         sleepless: list[NoFall] = []
         with self._impairment.applied(0.0):
             for _ in range(_PROOF_WAKES):
@@ -195,3 +193,7 @@ class ProductRunner:
         meter, logs = self._parts.meter(), self._parts.site().logs
         with suppress(PassingFault):  # only a picture is lost
             metering.keep_trace(meter, logs, self._name(product), wake.start_s, wake.end_s, phases)
+
+
+def open_runner(parts: Roles, build: Build) -> AbstractContextManager[Runner]:
+    return nullcontext(ProductRunner(parts, build))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from pytest_mqtls.errors import PassingFault
-from pytest_mqtls.roles import Broker, Message, Meter, Output, Target
+from pytest_mqtls.roles import Broker, Clock, Message, Meter, Output, Target
 from pytest_mqtls.runners.product.current import Current, NoRise, Span
 from pytest_mqtls.trials import Accuracy
 from pytest_mqtls.workloads.product import Product
@@ -69,14 +69,12 @@ class _GapsApart:
 class Wakes:
     """Of the image that the board holds. Raises `NoRise`, `NoFall` and `DidNotWake`."""
 
-    def __init__(
-        self, product: Product, target: Target, meter: Meter, broker: Broker, clock: Callable[[], float]
-    ) -> None:
+    def __init__(self, product: Product, target: Target, meter: Meter, broker: Broker, clock: Clock) -> None:
         self.unmetered = 0
         """Wakes that were taken again, as the meter could not vouch for them."""
         self._product, self._target, self._broker, self._clock = product, target, broker, clock
         self._meter = _GapsApart(meter)
-        self._current = Current(self._meter, target.asleep_w, self._listen)
+        self._current = Current(self._meter, clock, target.asleep_w, self._listen)
         self._outputs: list[Output] = []
 
     def warm_up(self) -> Wake:
@@ -101,7 +99,7 @@ class Wakes:
 
     def _after_sleep(self) -> Iterator[Wake]:
         """A wake that is under way began before the block's conditions held."""
-        asleep_s = self._current.asleep(self._clock(), self._product.timeout_s)
+        asleep_s = self._current.asleep(self._clock.now(), self._product.timeout_s)
         yield from self._by_reset() if self._product.wake == "reset" else self._by_itself(asleep_s)
 
     def _by_reset(self) -> Iterator[Wake]:
@@ -116,7 +114,9 @@ class Wakes:
                 "sleep_s": span.seen_s - span.settled_s,
             }
             messages = self._broker.messages(self._product.topic, released_s)
-            yield Wake(start_s, span.fell_s, span.seen_s, energies, messages, self._console(self._clock()))
+            yield Wake(
+                start_s, span.fell_s, span.seen_s, energies, messages, self._console(self._clock.now())
+            )
 
     def _by_itself(self, asleep_s: float) -> Iterator[Wake]:
         start_s, span = self._next(asleep_s)

@@ -18,8 +18,11 @@ from pytest_mqtls.virtual.host.build import Build, build
 from pytest_mqtls.virtual.host.simulator import Outcome, simulate
 from pytest_mqtls.virtual.network.affinity import on_this_core
 from pytest_mqtls.virtual.network.control import control_connection
-from pytest_mqtls.virtual.world import Power, seconds, world_of
+from pytest_mqtls.virtual.world import Power, World, seconds, world_of
 from pytest_mqtls.workloads.scenario import Scenario
+
+CLOCK = World
+NEEDS = {"broker": "process", "link": "virtual", "meter": "virtual"}
 
 # Where the simulated broker host is. No packet with this address leaves the simulator.
 _BROKER_ADDRESS = "192.0.2.1"
@@ -93,7 +96,7 @@ class VirtualDevice:
                 + outcome.console
             )
         outcome.check(self.log)
-        began_s = self._world()
+        began_s = self._world.now()
         self._account(outcome)
         return self._cycles(job, outcome, began_s)
 

@@ -1,10 +1,10 @@
 import shutil
-import time
 
 import pytest
 
 from pytest_mqtls.roles import Site
 from pytest_mqtls.system import certificates
+from pytest_mqtls.system.clock import WallClock
 
 
 @pytest.fixture(scope="session")
@@ -17,7 +17,7 @@ def make_site(mqtls_home, tmp_path_factory):
     def make():
         folder = tmp_path_factory.mktemp("site")
         shutil.copytree(source, folder / "state")
-        return Site("test", time.monotonic, folder / "state", folder / "logs", folder)
+        return Site("test", WallClock(), folder / "state", folder / "logs", folder)
 
     return make
 

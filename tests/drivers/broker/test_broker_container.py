@@ -75,8 +75,9 @@ import sys, time
 from pathlib import Path
 from pytest_mqtls.drivers.broker import container
 from pytest_mqtls.roles import Site
+from pytest_mqtls.system.clock import WallClock
 here = Path(sys.argv[1])
-site = Site("test", time.monotonic, here / "state", here / "logs", here)
+site = Site("test", WallClock(), here / "state", here / "logs", here)
 with container.connect(container.Settings(image="{docker.IMAGE}"), site):
     print(flush=True)
     sys.stdin.read()

@@ -284,8 +284,9 @@ import os, sys, time
 from pathlib import Path
 from pytest_mqtls.drivers.broker import process
 from pytest_mqtls.roles import Site
+from pytest_mqtls.system.clock import WallClock
 here = Path(sys.argv[1])
-site = Site("test", time.monotonic, here / "state", here / "logs", here)
+site = Site("test", WallClock(), here / "state", here / "logs", here)
 if len(sys.argv) > 2 and os.geteuid() == 0:
     with process.connect(process.Settings(), site):  # so that all is imported while it can be read
         pass

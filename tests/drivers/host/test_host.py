@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from pytest_mqtls.drivers.host import hosts
 from pytest_mqtls.errors import MissingPart, RigFault
 from pytest_mqtls.roles import Site
+from pytest_mqtls.system.clock import WallClock
 from tests.support.sshd import sshd
 
 BURN = "import time\nwhile time.process_time() < 0.15: pass\nprint('done', flush=True)\ninput()"
@@ -30,7 +31,7 @@ def table(request, tmp_path_factory):
 @pytest.fixture(scope="module")
 def host(table, tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
-    site = Site("test", time.monotonic, folder, folder, folder)
+    site = Site("test", WallClock(), folder, folder, folder)
     with hosts.connect(hosts.Settings(server=table, client=table), site) as both:
         yield both.server
 
@@ -100,7 +101,8 @@ def test_nothing_outlives_a_killed_run(table):
 import time, pathlib
 from pytest_mqtls.drivers.host import hosts
 from pytest_mqtls.roles import Site
-site = Site("test", time.monotonic, *[pathlib.Path()] * 3)
+from pytest_mqtls.system.clock import WallClock
+site = Site("test", WallClock(), *[pathlib.Path()] * 3)
 with hosts.connect(hosts.Settings(server={table!r}, client={table!r}), site) as both:
     with both.server.start(["sh", "-c", "sleep 60 & echo $!; wait"]) as process:
         print(both.server.scratch, process.pid, process.wait_for("\\n", 20), flush=True)

@@ -1,4 +1,3 @@
-import time
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -7,12 +6,13 @@ import pytest
 from pytest_mqtls.drivers.host import hosts
 from pytest_mqtls.roles import Site
 from pytest_mqtls.runners.http import configs, runner
+from pytest_mqtls.system.clock import WallClock
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, mqtls_home):
     logs = tmp_path_factory.mktemp("logs")
-    return Site("test", time.monotonic, mqtls_home / "gateway", logs, logs)
+    return Site("test", WallClock(), mqtls_home / "gateway", logs, logs)
 
 
 @pytest.fixture(scope="module")

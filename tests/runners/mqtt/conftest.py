@@ -1,16 +1,15 @@
-import time
-
 import pytest
 
 from pytest_mqtls.drivers.host import hosts
 from pytest_mqtls.roles import Site
 from pytest_mqtls.runners.mqtt import runner
+from pytest_mqtls.system.clock import WallClock
 
 
 @pytest.fixture(scope="session")
 def load_site(tmp_path_factory, mqtls_home):
     folder = tmp_path_factory.mktemp("mqttload")
-    return Site("load", time.monotonic, mqtls_home / "mqttload", folder / "logs", folder)
+    return Site("load", WallClock(), mqtls_home / "mqttload", folder / "logs", folder)
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,6 @@
 import json
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from pytest_mqtls.drivers.host.host import open_host
@@ -11,6 +10,7 @@ from pytest_mqtls.drivers.host.hosts import Hosts
 from pytest_mqtls.drivers.link import netem
 from pytest_mqtls.roles import Site
 from pytest_mqtls.runners.mqtt import readings, runner
+from pytest_mqtls.system.clock import WallClock
 from pytest_mqtls.workloads.conditions import Conditions
 from pytest_mqtls.workloads.mqtt import MqttLoad
 from tests.support import netns
@@ -19,7 +19,7 @@ LOAD = MqttLoad(link=Conditions(delay_ms=200, rate_mbit_s=0.5), qos=1, clients=2
 
 if __name__ == "__main__":
     folder = Path(tempfile.mkdtemp())
-    site = Site("guest", time.monotonic, folder, folder, folder)
+    site = Site("guest", WallClock(), folder, folder, folder)
     with (
         netns.pair() as (near, far),
         near.entered(),

@@ -125,8 +125,9 @@ from pathlib import Path
 from pytest_mqtls.drivers.host import hosts
 from pytest_mqtls.runners.mqtt import runner
 from pytest_mqtls.roles import Site
+from pytest_mqtls.system.clock import WallClock
 from pytest_mqtls.workloads.mqtt import MqttLoad
-site = Site("killed", time.monotonic, *map(Path, sys.argv[1:]))
+site = Site("killed", WallClock(), *map(Path, sys.argv[1:]))
 load = MqttLoad(link="wifi", bridge=True, period_s=1)
 with hosts.connect(hosts.Settings(), site) as both, runner.connect(both, site, None) as mqtt:
     mqtt.bench(load).run(load, 1)

@@ -32,19 +32,19 @@ AWAKE_W, ASLEEP_W = 0.231, 0.001
 
 
 class Stage:
-    """A board, a broker and a meter's readings on a clock that moves only when the meter is waited for."""
+    """A board, a broker and a meter's readings on a clock that moves only when somebody waits."""
 
     asleep_w, modelled, identity = 0.033, False, None
     accuracy = Accuracy("staged", offset_limit_w=0.003)
 
     def __init__(self, logs, awake_s=1.234, interval_s=0.1, period_s=None, **quirks):
-        self.logs, self.target = logs, self
+        self.logs, self.target, self.clock = logs, self, self
         self.awake_s, self.interval_s, self.period_s = awake_s, interval_s, period_s
         self.quirks = SimpleNamespace(
             **{"publishes": bool, "spoilt": lambda at_s: False, "blip_s": 0, **quirks}
         )
         self.now_s, self.wakes, self.heard, self.held = 1.0, [], 0, None
-        self._read_s, self._trace = 0.0, Trace(self.accuracy, self.clock, 0)
+        self._read_s, self._trace = 0.0, Trace(self.accuracy, self.now, 0)
         self._trace.add(0.0, Bad("not yet"))
         self._random = random.Random(0)
 
@@ -59,8 +59,11 @@ class Stage:
     def has(self, role):
         return role != "link"
 
-    def clock(self):
+    def now(self):
         return self.now_s
+
+    def wait_until(self, time_s):
+        self._until(time_s)
 
     def make(self, product, build):
         return "image"

@@ -19,6 +19,7 @@ from pytest_mqtls.drivers.device.timeline import Timeline
 from pytest_mqtls.drivers.link import nftables
 from pytest_mqtls.resources import bundled
 from pytest_mqtls.roles import Site
+from pytest_mqtls.system.clock import WallClock
 from pytest_mqtls.virtual.host.device import Settings
 from pytest_mqtls.workloads.conditions import Conditions
 from tests.support import virtual
@@ -72,7 +73,7 @@ def in_real_time(folder, cells, boards, cycles):
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     firmware = build_image(bundled("firmware"), image.build_command())
-    site = Site("agreement", time.monotonic, folder / "state", folder / "logs", folder)
+    site = Site("agreement", WallClock(), folder / "state", folder / "logs", folder)
     site.state.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         stack.enter_context(stack.enter_context(network()).entered())

@@ -41,7 +41,7 @@ def test_every_size_is_delivered_on_a_clean_link(bench, pattern, tls, qos):
 def test_cycles_tile_the_time_and_ids_are_never_reused(bench, pattern):
     first, second = (bench.run(Scenario(pattern, loss=0.2), 12).cycles for _ in range(2))
     assert all(before.end_s == after.start_s for before, after in pairwise(first))
-    assert first[-1].end_s <= second[0].start_s < second[-1].end_s <= bench.site.clock()
+    assert first[-1].end_s <= second[0].start_s < second[-1].end_s <= bench.site.clock.now()
     assert len({cycle.id for cycle in first + second}) == 24
 
 
