@@ -2,8 +2,10 @@
 
 import json
 import math
+import os
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
 from typing import Any, ClassVar
 
 from pytest_mqtls.errors import BadInput
@@ -52,3 +54,19 @@ def whole(name: str, value: object, low: int, high: int, hint: str = "") -> None
 
 def fraction(name: str, value: object) -> float:
     return number(name, value, 0, 1, " (15% is 0.15)")
+
+
+def is_text(value: object) -> bool:
+    return isinstance(value, str) and bool(value.strip()) and "\0" not in value
+
+
+def relative_path(name: str, path: object) -> str:
+    text = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if not is_text(text):
+        raise BadInput(f"{name} must be the path of a file, not {path!r}")
+    if Path(str(text)).is_absolute():
+        raise BadInput(
+            f"{name} must be relative to the project's folder, so that a gate finds each checkout's own: "
+            f"not {text}"
+        )
+    return Path(str(text)).as_posix()

@@ -3,11 +3,10 @@
 import json
 import os
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, ClassVar
 
 from pytest_mqtls.errors import BadInput
-from pytest_mqtls.workloads.base import Workload, fraction, number, one_of
+from pytest_mqtls.workloads.base import Workload, fraction, is_text, number, one_of, relative_path
 
 WAKES = ("reset", "banner", "current")
 _LONGEST_PERIOD_S = 7 * 86_400
@@ -38,11 +37,11 @@ class Product(Workload):
     """Decodes crash dumps."""
 
     def __post_init__(self) -> None:
-        if self.build is not None and not _is_text(self.build):
+        if self.build is not None and not is_text(self.build):
             raise BadInput('build must be a shell command in one string, such as "pio run"')
-        self._set("image", _relative("image", self.image))
+        self._set("image", relative_path("image", self.image))
         if self.elf is not None:
-            self._set("elf", _relative("elf", self.elf))
+            self._set("elf", relative_path("elf", self.elf))
         _check_filter(self.topic)
         one_of("wake", self.wake, WAKES)
         if self.period_s is not None:
@@ -79,24 +78,8 @@ class Product(Workload):
         return " ".join([*parts, self.label]).strip()
 
 
-def _is_text(value: object) -> bool:
-    return isinstance(value, str) and bool(value.strip()) and "\0" not in value
-
-
-def _relative(name: str, path: object) -> str:
-    text = os.fspath(path) if isinstance(path, os.PathLike) else path
-    if not _is_text(text):
-        raise BadInput(f"{name} must be the path of a file, not {path!r}")
-    if Path(str(text)).is_absolute():
-        raise BadInput(
-            f"{name} must be relative to the project's folder, so that a gate finds each checkout's own: "
-            f"not {text}"
-        )
-    return Path(str(text)).as_posix()
-
-
 def _check_filter(topic: str) -> None:
-    if _is_text(topic):
+    if is_text(topic):
         levels = topic.split("/")
         if "#" not in levels[:-1] and all(one in ("+", "#") or not {"+", "#"} & set(one) for one in levels):
             return

@@ -1,0 +1,122 @@
+"""What an emulated chip is wired to."""
+
+import json
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from pytest_mqtls.errors import BadInput
+from pytest_mqtls.workloads.base import is_text, number, one_of, relative_path, whole
+
+_REGISTERS = 256
+_MOST_REPLACED = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class Board:
+    """The parts around the emulated chip. A real board ignores this."""
+
+    i2c: Mapping[int, Mapping[int, bytes]] = field(default_factory=dict)
+    """For each device's address, the bytes that it holds from each register on."""
+    pins: Mapping[int, int] = field(default_factory=dict)
+    """The level, 0 or 1, at which something outside holds a GPIO. Any other input reads high."""
+    adc: int = 512
+    dht: tuple[float, float] | None = (21.5, 45.0)
+    """Degrees Celsius and percent humidity. It answers on whichever pin gives the start pulse."""
+    ds18b20: float | None = None
+    """Degrees Celsius."""
+    wifi_saved: bool = True
+    """The flash holds a Wi-Fi login, as it does after a set-up portal."""
+    flash: str | os.PathLike[str] | None = None
+    """An image of the whole flash, with saved settings. The path starts at the project's folder."""
+    returns: Mapping[str, int | float | bool] = field(default_factory=dict)
+    """Functions, by their name in the source, that do nothing but return this value."""
+
+    def __post_init__(self) -> None:
+        self._set("i2c", _i2c(self.i2c))
+        self._set("pins", _pins(self.pins))
+        whole("adc", self.adc, 0, 1024)
+        self._set("dht", _dht(self.dht))
+        if self.ds18b20 is not None:
+            self._set("ds18b20", number("ds18b20", self.ds18b20, -55, 125))
+        one_of("wifi_saved", self.wifi_saved, (False, True))
+        if self.flash is not None:
+            self._set("flash", relative_path("flash", self.flash))
+        self._set("returns", _returns(self.returns))
+
+    def record(self) -> dict[str, Any]:
+        """The fields that are not at their default, as JSON holds them."""
+        stored = {
+            "i2c": {
+                f"0x{address:02x}": {f"0x{first:02x}": data.hex() for first, data in registers.items()}
+                for address, registers in self.i2c.items()
+            },
+            "pins": {str(pin): level for pin, level in self.pins.items()},
+            "dht": list(self.dht) if self.dht else None,
+        }
+        return {
+            name: stored.get(name, getattr(self, name))
+            for name in (one.name for one in fields(self))
+            if getattr(self, name) != getattr(Board, name, {})
+        }
+
+    def __hash__(self) -> int:
+        return hash(json.dumps(sorted(self.record())))
+
+    def _set(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+
+
+def _table(name: str, value: object, example: str) -> dict[Any, Any]:
+    if not isinstance(value, Mapping):
+        raise BadInput(f"{name} must be a dictionary such as {example}, not {value!r}")
+    return dict(value)
+
+
+def _i2c(given: object) -> dict[int, dict[int, bytes]]:
+    devices = {}
+    for address, registers in _table("i2c", given, r'{0x76: {0xD0: b"\x60"}}').items():
+        whole("an I2C address", address, 0, 0x7F, " (it has 7 bits, without the read bit)")
+        name = f"i2c[0x{address:02x}]"
+        held = _table(name, registers, r'{0xD0: b"\x60"}')
+        for first, data in held.items():
+            whole(f"a register of {name}", first, 0, _REGISTERS - 1)
+            if not isinstance(data, bytes | bytearray) or first + len(data) > _REGISTERS:
+                raise BadInput(
+                    rf'{name}[0x{first:02x}] must be bytes such as b"\x60", which end by the register 0xff, '
+                    f"not {data!r}"
+                )
+        devices[address] = {first: bytes(held[first]) for first in sorted(held)}
+    return dict(sorted(devices.items()))
+
+
+def _pins(given: object) -> dict[int, int]:
+    levels = _table("pins", given, "{14: 0}")
+    for pin, level in levels.items():
+        whole("a pin", pin, 0, 16, " (give the GPIO's number: D5 is 14)")
+        one_of(f"pins[{pin}]", level, (0, 1, False, True))
+    return {pin: int(levels[pin]) for pin in sorted(levels)}
+
+
+def _dht(given: object) -> tuple[float, float] | None:
+    if given is None:
+        return None
+    if not isinstance(given, tuple | list) or len(given) != 2:
+        raise BadInput(f"dht must be degrees Celsius and percent humidity, as in (21.5, 45), not {given!r}")
+    return number("dht's temperature", given[0], -40, 80), number("dht's humidity", given[1], 0, 100)
+
+
+def _returns(given: object) -> dict[str, int | float | bool]:
+    values = _table("returns", given, '{"readDistance": 42}')
+    if len(values) > _MOST_REPLACED:
+        raise BadInput(f"returns replaces {len(values)} functions; the limit is {_MOST_REPLACED}")
+    for name, value in values.items():
+        if not is_text(name):
+            raise BadInput(f'returns needs the names of functions, such as "readDistance", not {name!r}')
+        if not isinstance(value, int | float) or not (abs(value) < 2**64 and math.isfinite(value)):
+            raise BadInput(
+                f"returns[{name!r}] must be a number of up to 64 bits, True or False, not {value!r}"
+            )
+    return dict(sorted(values.items()))
