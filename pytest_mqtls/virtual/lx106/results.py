@@ -1,0 +1,126 @@
+"""What a run of the emulated chip gives. Times are microseconds of the engine's virtual clock."""
+
+from collections.abc import Callable
+from dataclasses import astuple, dataclass, field
+from enum import IntFlag
+from typing import TypeVar
+
+from pytest_mqtls.errors import FirmwareFailure
+from pytest_mqtls.roles import Counts
+
+_Figure = TypeVar("_Figure", int, float)
+
+
+class Stop(IntFlag):
+    """What ends a run before its time is up. The numbers are those of `enum stop` in sdk/host.h."""
+
+    NONE = 0
+    SLEEP = 1
+    """Deep sleep has begun."""
+    LINE = 2
+    """A line of the console has ended."""
+    CONNECTED = 4
+    """The broker has accepted the firmware's CONNECT."""
+    MESSAGE = 8
+    """The broker has passed a message on."""
+
+
+@dataclass(frozen=True)
+class Printed:
+    time_us: int
+    """When the last byte left the UART."""
+    text: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Event:
+    """The start of a step. It holds no secret."""
+
+    time_us: int
+    kind: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Published:
+    time_us: int
+    topic: str
+    qos: int
+    payload_bytes: int
+
+
+@dataclass(frozen=True)
+class Figures:
+    cpu_s: float = 0.0
+    """Spent on instructions. Idling, busy waits and skipped polling are left out."""
+    instructions: int = 0
+    least_free_heap_bytes: int | None = None
+    peak_stack_bytes: int | None = None
+    peak_tls_stack_bytes: int | None = None
+    flash_erases: int = 0
+    console_bytes: int = 0
+    wire_bytes: int = 0
+    """Of IP packets that carry TCP, in both directions."""
+    join_s: float | None = None
+    """Of the first join that ended, from its start until the chip had an address."""
+    connect_s: float | None = None
+    """Of the first connection that the broker accepted, from the SYN to the CONNACK."""
+
+    def __add__(self, later: "Figures") -> "Figures":
+        return Figures(
+            self.cpu_s + later.cpu_s,
+            self.instructions + later.instructions,
+            _either(min, self.least_free_heap_bytes, later.least_free_heap_bytes),
+            _either(max, self.peak_stack_bytes, later.peak_stack_bytes),
+            _either(max, self.peak_tls_stack_bytes, later.peak_tls_stack_bytes),
+            self.flash_erases + later.flash_erases,
+            self.console_bytes + later.console_bytes,
+            self.wire_bytes + later.wire_bytes,
+            later.join_s if self.join_s is None else self.join_s,
+            later.connect_s if self.connect_s is None else self.connect_s,
+        )
+
+
+def _either(
+    choose: Callable[[_Figure, _Figure], _Figure], one: _Figure | None, other: _Figure | None
+) -> _Figure | None:
+    if one is None or other is None:
+        return other if one is None else one
+    return choose(one, other)
+
+
+@dataclass(frozen=True)
+class Span:
+    """All that happened in a stretch of virtual time."""
+
+    start_us: int
+    end_us: int
+    stopped: Stop = Stop.NONE
+    console: list[Printed] = field(default_factory=list)
+    """As the firmware wrote it, so it may hold secrets: see `Engine.redact`."""
+    current: list[tuple[int, float]] = field(default_factory=list)
+    """(time, mA), each holding until the next. Quick changes are averaged, and their charge is kept."""
+    events: list[Event] = field(default_factory=list)
+    messages: list[Published] = field(default_factory=list)
+    figures: Figures = Figures()
+    counts: Counts = field(default_factory=Counts)
+
+    def __add__(self, later: "Span") -> "Span":
+        return Span(
+            self.start_us,
+            later.end_us,
+            later.stopped,
+            self.console + later.console,
+            self.current + later.current,
+            self.events + later.events,
+            self.messages + later.messages,
+            self.figures + later.figures,
+            Counts(*map(sum, zip(astuple(self.counts), astuple(later.counts), strict=True))),
+        )
+
+
+class Crashed(FirmwareFailure):
+    def __init__(self, message: str, span: Span) -> None:
+        super().__init__(message)
+        self.span = span
+        """What happened up to the crash."""
