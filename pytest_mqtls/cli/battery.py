@@ -9,15 +9,12 @@ from typing import Any
 import click
 
 from pytest_mqtls import units
+from pytest_mqtls.analysis import lives
 from pytest_mqtls.cli._shared import PATH, SECONDS, Parsed, json_option, print_json
 from pytest_mqtls.errors import BadInput
-from pytest_mqtls.report import stored_trials, wording
-from pytest_mqtls.report.measured import Measured, families, measured, of_kind
+from pytest_mqtls.report import wording
 from pytest_mqtls.report.terminal import aligned
-from pytest_mqtls.stats import battery
-from pytest_mqtls.workloads.base import number
-
-_JOULES_PER_MAH_V = 3.6
+from pytest_mqtls.stats.battery import Use
 
 
 def _with_unit(name: str, factors: Mapping[str, float], example: str) -> Parsed:
@@ -61,74 +58,29 @@ def _with_unit(name: str, factors: Mapping[str, float], example: str) -> Parsed:
 @json_option
 def command(run: Path, as_json: bool, **supplied: Any) -> None:
     """Battery life of each device workload of a run, and the cost of TLS in days."""
-    use = _use(**supplied)
-    workloads, left_out = _workloads(_cycling(run), use)
+    called = {option.name or "": option.opts[0] for option in command.params}
+    found = lives.of_run(run, Use.of(**supplied, called=called))
+    workloads = [_record(life) for life in found.lives]
     if as_json:
         only = workloads[0]["metrics"] if len(workloads) == 1 else {}
-        print_json({"metrics": only, "supplied": supplied, "workloads": workloads, "left_out": left_out})
+        rest = {"workloads": workloads, "left_out": found.left_out, "warnings": found.warnings}
+        print_json({"metrics": only, "supplied": supplied, **rest})
     else:
         lines = [*_inputs(**supplied), "", *_table(workloads)]
-        click.echo("\n".join([*lines, *(f"left out: {name}: {why}" for name, why in left_out.items())]))
+        lines += [f"left out: {name}: {why}" for name, why in found.left_out.items()]
+        click.echo("\n".join([*lines, *(f"note: {warning}" for warning in found.warnings)]))
 
 
-def _use(
-    capacity_mah: float,
-    voltage_v: float,
-    usable: float,
-    period_s: float | None,
-    sleep_current_a: float | None,
-) -> battery.Use:
-    number("--capacity", capacity_mah, 1e-3, 1e9, " (in mAh)")
-    number("--voltage", voltage_v, 0.1, 1000)
-    number("--usable", usable, 1e-3, 1)
-    return battery.Use(
-        capacity_mah * voltage_v * usable * _JOULES_PER_MAH_V,
-        None if period_s is None else number("--period", period_s, 1e-3, 1e9, " (in seconds)"),
-        None
-        if sleep_current_a is None
-        else voltage_v * number("--sleep-current", sleep_current_a, 0, 1, " (in A)"),
-    )
-
-
-def _cycling(run: Path) -> list[Measured]:
-    devices = of_kind(measured(stored_trials(run.parent if run.is_file() else run)), "scenario", "product")
-    cycling = [one for one in devices if one.workload.get("pattern") != "ce"]
-    if not cycling:
-        raise BadInput(f"{run} holds no device that publishes in cycles; take some with `mqtls measure odp`")
-    return cycling
-
-
-def _workloads(cycling: Sequence[Measured], use: battery.Use) -> tuple[list[dict[str, Any]], dict[str, str]]:
-    """Those with a life, and why the others have none."""
-    found, left_out = [], {}
-    for family in families(cycling, "tls"):
-        plain = None
-        for one in family:
-            first = one.trials[0]
-            try:
-                if any("device" not in trial.meters for trial in one.trials):
-                    raise BadInput("it was run with no power meter; add a [meter] to the rig file")
-                figures = battery.life(one.trials, use)
-            except BadInput as error:
-                left_out[one.name] = str(error)
-                continue
-            if one.transport == "plain":
-                plain = one
-            elif plain:
-                figures["tls_cost"] = battery.cost(plain.trials, one.trials, use)
-            found.append(
-                {
-                    "metrics": {name: figure.record() for name, figure in figures.items()},
-                    "name": one.name,
-                    "workload": first.workload,
-                    "rig": first.rig,
-                    "firmware": first.firmware,
-                    "trials": len(one.trials),
-                }
-            )
-    if not found:
-        raise BadInput("no battery life for {}: {}".format(*next(iter(left_out.items()))))
-    return found, left_out
+def _record(life: lives.Life) -> dict[str, Any]:
+    first = life.workload.trials[0]
+    return {
+        "metrics": {name: figure.record() for name, figure in life.figures.items()},
+        "name": life.workload.name,
+        "workload": first.workload,
+        "rig": first.rig,
+        "firmware": first.firmware,
+        "trials": len(life.workload.trials),
+    }
 
 
 def _inputs(

@@ -1,23 +1,17 @@
 """`mqtls history`."""
 
-import math
-from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import click
 
+from pytest_mqtls.analysis.levels import trends
 from pytest_mqtls.cli._shared import PATH, json_option, print_json
 from pytest_mqtls.report import wording
 from pytest_mqtls.report.terminal import aligned
-from pytest_mqtls.stats.estimate import Estimate, estimate
-from pytest_mqtls.stats.intervals import TAIL, t_quantile
-from pytest_mqtls.stats.samples import as_trials, mean_of
-from pytest_mqtls.stats.trends import ChangePoint, change_points
-from pytest_mqtls.store.series import Series, read_series
+from pytest_mqtls.stats.trends import ChangePoint
+from pytest_mqtls.store.series import Series
 
-MAX_POINTS = 50_000
 _BARS = "▁▂▃▄▅▆▇█"
 _SHOWN = 30
 
@@ -33,16 +27,13 @@ def command(path: Path, column: str | None, as_json: bool) -> None:
 
     PATH is a history, a folder of pytest-benchmark's saved runs, or a table with a row per run.
     """
-    everything = read_series(path, column)
-    if any(len(series.points) > MAX_POINTS for series in everything):
-        raise click.BadParameter(f"a history may have up to {MAX_POINTS:,} runs", param_hint="PATH")
-    levels, changes = {}, []
-    for series in everything:
-        values = [point.value for point in series.points]
-        found = change_points(values)
-        changes += [_described(series, change) for change in found]
-        level = _level(series, found[-1].index if found else 0).record()
-        levels[series.name] = {**level, "runs": len(values), "missing": series.missing}
+    found = trends(path, column)
+    everything = [trend.series for trend in found]
+    changes = [_described(trend.series, change) for trend in found for change in trend.changes]
+    levels = {
+        one.series.name: {**one.level.record(), "runs": len(one.series.points), "missing": one.series.missing}
+        for one in found
+    }
     if as_json:
         print_json({"metrics": levels, "change_points": changes})
         return
@@ -60,20 +51,6 @@ def command(path: Path, column: str | None, as_json: bool) -> None:
     lines += [wording.MODELLED] * any(one.modelled for one in everything)
     lines += [f"{one.name}: {one.missing} missing values left out" for one in everything if one.missing]
     click.echo("\n".join([*lines, *(map(_sentence, changes) if changes else ["no change point"])]))
-
-
-def _level(series: Series, first: int) -> Estimate:
-    """Nights that had the same seed repeat each other, so their scatter hides the sampling error."""
-    points = series.points[first:]
-    values = [point.value for point in points]
-    found = estimate(mean_of("", series.unit), {"": as_trials(values, modelled=series.modelled)})
-    u = fmean(point.u for point in points) / math.sqrt(len(set(values)))
-    reach = t_quantile(TAIL, math.inf) * u
-    if found.high - found.value >= reach:
-        return found
-    return replace(
-        found, u=u, dof=math.inf, low=found.value - reach, high=found.value + reach, budget=(("sampling", u),)
-    )
 
 
 def _described(series: Series, change: ChangePoint) -> dict[str, Any]:

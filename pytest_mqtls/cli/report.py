@@ -7,12 +7,13 @@ from pathlib import Path
 
 import click
 
-from pytest_mqtls.cli._shared import PATH, json_option, print_json
+from pytest_mqtls.cli._shared import PATH, json_option, note, print_json
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.report import write_reports
 from pytest_mqtls.report.panels import Picture, Section
 from pytest_mqtls.store.files import write_atomically
 from pytest_mqtls.store.history import is_history
+from pytest_mqtls.store.ledger import read_run
 
 
 @click.command("report")
@@ -30,16 +31,19 @@ def command(folder: Path, history: Path | None, figures: Path | None, as_json: b
         raise BadInput(f"{folder} is not a run's folder: it holds no summary.json. Runs are in .mqtls/runs/")
     if history is not None and not is_history(history):
         raise BadInput(f"{history} holds no nights: name the folder that --mqtls-history was given")
+    run = read_run(folder, may_be_empty=True)
     try:
-        sections = write_reports(folder, history)
+        sections = write_reports(folder, history, run.trials)
         files = [folder / name for name in ("report.html", "trials.csv", "summary.md")]
         files += _save(sections, figures) if figures else ()
     except OSError as error:
         raise BadInput(f"cannot write in {Path(error.filename or folder).parent}: {error.strerror}") from None
     if as_json:
-        print_json({"files": [str(file) for file in files]})
+        print_json({"files": [str(file) for file in files], "warnings": run.warnings})
     else:
         click.echo("\n".join(map(str, files)))
+        for warning in run.warnings:
+            note(f"note: {warning}")
 
 
 def _save(sections: Sequence[Section], folder: Path) -> Iterator[Path]:

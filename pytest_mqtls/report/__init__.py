@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pytest_mqtls.report import markdown, page, spreadsheet
 from pytest_mqtls.report.panels import Section
-from pytest_mqtls.store.files import read_bytes, write_atomically
-from pytest_mqtls.store.ledger import decode
+from pytest_mqtls.store.files import write_atomically
+from pytest_mqtls.store.ledger import read_run
 from pytest_mqtls.store.runs import read_summary
 from pytest_mqtls.trials import Trial
 
@@ -20,15 +20,8 @@ def write_reports(
     """
     summary = read_summary(folder)
     write_atomically(folder / "summary.md", markdown.summary(summary))
-    trials = stored_trials(folder) if trials is None else trials
+    trials = read_run(folder, may_be_empty=True).trials if trials is None else trials
     write_atomically(folder / "trials.csv", spreadsheet.trials_csv(trials))
     html, sections = page.render(summary, trials, folder, history)
     write_atomically(folder / "report.html", html)
     return sections
-
-
-def stored_trials(folder: Path) -> list[Trial]:
-    """A run that was cut off may have none, or end in half a line."""
-    file = folder / "trials.jsonl"
-    lines = read_bytes(file)
-    return decode(lines[: lines.rfind(b"\n") + 1], file)

@@ -1,7 +1,7 @@
 """How long a battery would last under a workload, and how many days TLS takes from that."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_mqtls.errors import BadInput
@@ -11,7 +11,9 @@ from pytest_mqtls.stats.formula import Operation, Term
 from pytest_mqtls.stats.metrics import catalogue
 from pytest_mqtls.stats.metrics.base import Metric
 from pytest_mqtls.trials import Trial
+from pytest_mqtls.workloads.base import number
 
+_COULOMBS_PER_MAH = 3.6
 _DAY_S = 86_400
 _NEARLY_LINEAR = 0.05
 """Up to this relative uncertainty of a power, a difference of two lives is linear in the errors."""
@@ -26,36 +28,65 @@ class Use:
     sleep_w: float | None = None
     """In deep sleep. A device that stays connected keeps the power that it idled at."""
 
+    @classmethod
+    def of(
+        cls,
+        capacity_mah: float,
+        voltage_v: float = 3.3,
+        usable: float = 1.0,
+        period_s: float | None = None,
+        sleep_current_a: float | None = None,
+        *,
+        called: Mapping[str, str] | None = None,
+    ) -> "Use":
+        """From the options of `mqtls battery`. `called` gives the arguments other names in messages."""
+
+        def checked(name: str, value: float, low: float, high: float, hint: str = "") -> float:
+            return number((called or {}).get(name, name), value, low, high, hint)
+
+        charge_c = checked("capacity_mah", capacity_mah, 1e-3, 1e9, " (in mAh)") * _COULOMBS_PER_MAH
+        energy_j = charge_c * checked("voltage_v", voltage_v, 0.1, 1000) * checked("usable", usable, 1e-3, 1)
+        if period_s is not None:
+            period_s = checked("period_s", period_s, 1e-3, 1e9, " (in seconds)")
+        if sleep_current_a is None:
+            return cls(energy_j, period_s)
+        return cls(
+            energy_j, period_s, voltage_v * checked("sleep_current_a", sleep_current_a, 0, 1, " (in A)")
+        )
+
 
 def life(trials: Sequence[Trial], use: Use) -> dict[str, Estimate]:
     """`battery_life`, and the mean `power` that it follows from."""
-    power = estimate(_power(use, 0), {0: trials})
+    drawn = estimate(power(use, 0), {0: trials})
     # The caveats name the unresolved power, and a supplied period replaces the one that a run projects to.
     replaced = ("not resolved", "projected to a period") if use.period_s else ("not resolved",)
-    others = [warning for warning in power.warnings if not any(words in warning for words in replaced)]
-    power = replace(power, warnings=tuple(others))
-    if power.value <= 0:
+    others = [warning for warning in drawn.warnings if not any(words in warning for words in replaced)]
+    drawn = replace(drawn, warnings=tuple(others))
+    if drawn.value <= 0:
         raise BadInput(
             "its mean power is not above zero; check the meter's zero, or supply the sleep current"
         )
-    days = estimate(_days(use, 0), {0: trials})
+    lasts = estimate(days(use, 0), {0: trials})
     # The band of 1/x is that of x upside down, however wide. A power that may be zero leaves it open.
-    low, high = (_lasts(use, watts) for watts in (power.high, power.low))
-    warnings = (*others, *_caveats(trials, use))
-    return {"battery_life": replace(days, low=low, high=high, unit="days", warnings=warnings), "power": power}
+    low, high = (_lasts(use, watts) for watts in (drawn.high, drawn.low))
+    warnings = (*others, *caveats(trials, use))
+    return {
+        "battery_life": replace(lasts, low=low, high=high, unit="days", warnings=warnings),
+        "power": drawn,
+    }
 
 
 def cost(plain: Sequence[Trial], secured: Sequence[Trial], use: Use) -> Estimate:
     """The days that the plain workload lasts longer. In one formula, one meter's errors cancel."""
     arms = {0: plain, 1: secured}
-    found = replace(estimate(Operation("-", _days(use, 0), _days(use, 1)), arms), unit="days", warnings=())
-    powers = [estimate(_power(use, arm), {arm: trials}) for arm, trials in arms.items()]
-    if all(power.u <= _NEARLY_LINEAR * power.value for power in powers):
+    found = replace(estimate(Operation("-", days(use, 0), days(use, 1)), arms), unit="days", warnings=())
+    powers = [estimate(power(use, arm), {arm: trials}) for arm, trials in arms.items()]
+    if all(one.u <= _NEARLY_LINEAR * one.value for one in powers):
         return found
     # The cost is the added power over the product of the two. Each is taken at the worse end of its band.
-    added = estimate(Operation("-", _power(use, 1), _power(use, 0)), arms)
-    least = math.prod(max(0.0, power.low) for power in powers)
-    most = math.prod(power.high for power in powers)
+    added = estimate(Operation("-", power(use, 1), power(use, 0)), arms)
+    least = math.prod(max(0.0, one.low) for one in powers)
+    most = math.prod(one.high for one in powers)
     if not math.isfinite(added.u):
         return found
     return replace(
@@ -69,11 +100,11 @@ def _lasts(use: Use, watts: float) -> float:
     return use.energy_j / _DAY_S / watts if watts > 0 else math.inf
 
 
-def _days(use: Use, arm: int) -> Operation:
-    return Operation("/", use.energy_j / _DAY_S, _power(use, arm))
+def days(use: Use, arm: int) -> Operation:
+    return Operation("/", use.energy_j / _DAY_S, power(use, arm))
 
 
-def _power(use: Use, arm: int) -> Term:
+def power(use: Use, arm: int) -> Term:
     def compute(cell: Cell) -> Real:
         metrics, sleep_w = catalogue(cell.workload["kind"]), _supplied_sleep_w(cell.trials, use)
         chosen_s = use.period_s
@@ -95,14 +126,14 @@ def _power(use: Use, arm: int) -> Term:
 
 
 def _stays_connected(trials: Sequence[Trial]) -> bool:
-    return bool(trials[0].workload.get("pattern") == "co")
+    return trials[0].workload.get("pattern") == "co" or trials[0].workload.get("wake") == "never"
 
 
 def _supplied_sleep_w(trials: Sequence[Trial], use: Use) -> float | None:
     return None if _stays_connected(trials) else use.sleep_w
 
 
-def _caveats(trials: Sequence[Trial], use: Use) -> list[str]:
+def caveats(trials: Sequence[Trial], use: Use) -> list[str]:
     found = []
     cell = Cell(trials, Errors())
     if _supplied_sleep_w(trials, use) is None:

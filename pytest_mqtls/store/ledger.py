@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -51,13 +52,42 @@ def _trial(line: bytes, where: str) -> Trial:
     return trial
 
 
+@dataclass(frozen=True)
+class StoredTrials:
+    trials: list[Trial]
+    warnings: tuple[str, ...]
+    """Says so if the file ended in half a trial."""
+
+
+def is_run(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in (".jsonl", ".json")
+
+
+def read_run(path: Path, *, may_be_empty: bool = False) -> StoredTrials:
+    """The whole trials of a run, named by its folder, its `trials.jsonl` or its `summary.json`."""
+    folder_or_file = path.parent if path.name == "summary.json" else path
+    file = folder_or_file / "trials.jsonl" if folder_or_file.is_dir() else folder_or_file
+    lines = read_bytes(file).rstrip()
+    earlier, _, last = lines.rpartition(b"\n")
+    cut = _is_cut(last)
+    trials = decode(earlier if cut else lines, file)
+    if not trials and not may_be_empty:
+        raise BadInput(f"{file} holds no {'whole ' * cut}trials")
+    warning = f"the last trial in {file} was cut short while it was being written, and is left out"
+    return StoredTrials(trials, (warning,) if cut else ())
+
+
 def read_trials(path: Path) -> list[Trial]:
-    """From a run's folder, or from its `trials.jsonl`."""
-    file = path / "trials.jsonl" if path.is_dir() else path
-    trials = decode(read_bytes(file), file)
-    if not trials:
-        raise BadInput(f"{file} holds no trials")
-    return trials
+    return read_run(path).trials
+
+
+def _is_cut(line: bytes) -> bool:
+    """A kill leaves the start of a trial, and a power cut may leave zeros in its place."""
+    try:
+        json.loads(line)
+    except ValueError:
+        return line.startswith((b"{", b"\0"))
+    return False
 
 
 class Ledger:

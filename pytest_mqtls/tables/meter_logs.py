@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from pytest_mqtls.errors import BadInput
-from pytest_mqtls.store.files import check_format
 from pytest_mqtls.tables.headings import Heading
 from pytest_mqtls.tables.table import Numbers, Table, listed
 
@@ -152,8 +151,9 @@ class Quantities:
 
 
 def read_meter_log(table: Table, choices: Choices) -> MeterLog:
-    if own := re.search(r"pytest-mqtls power trace; format (\d{1,9})", table.layout.title):
-        check_format(int(own[1]), table.path, _TRACE_FORMAT)
+    own = re.search(r"pytest-mqtls power trace; format (\d{1,9})", table.layout.title)
+    if own and int(own[1]) > _TRACE_FORMAT:
+        raise BadInput(f"{table.path} has format {own[1]}, which a later release wrote: upgrade pytest-mqtls")
     quantities = Quantities(table)
     powers_w, times_s = quantities.powers_w(choices), None
     if heading := quantities.time_column(choices.time):

@@ -36,8 +36,7 @@ def test_an_unfinished_run_resumes_even_after_a_cut_write(tmp_path):
     leave(tmp_path, finished=False)
     with (tmp_path / "trials.jsonl").open("a") as file:
         file.write('{"workload": {"ki')
-    with pytest.raises(BadInput, match="line 11, is cut short"):
-        read_trials(tmp_path)
+    assert read_trials(tmp_path) == TRIALS
     run = start(tmp_path)
     assert run.resumed == 10
     run.ledger.append(TRIALS[:1])
