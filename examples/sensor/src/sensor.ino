@@ -12,17 +12,19 @@ const uint16_t BROKER_LIMIT_S = 5;
 // The rig's certificates are valid from 2020. A product that must notice expiry needs the real date.
 const time_t NEW_YEAR_2025 = 1735689600;
 
-BearSSL::WiFiClientSecure tls;
+// Not WiFiClientSecure, which ignores setTimeout and always waits 15 s for a broker that is out of reach.
+BearSSL::WiFiClientSecureCtx tls;
 PubSubClient mqtt(tls);
 
 bool join() {
     WiFi.mode(WIFI_STA);
-    WiFi.begin(WIFI_SSID, WIFI_PASSWORD);
+    WiFi.begin(MQTLS_WIFI_SSID, MQTLS_WIFI_PASSWORD);
     return WiFi.waitForConnectResult(JOIN_LIMIT_MS) == WL_CONNECTED;
 }
 
 void publish(int reading) {
     static BearSSL::X509List ca(MQTLS_CA);
+    WiFiClient::setDefaultNoDelay(true); // or the handshake waits for a delayed acknowledgement
     tls.setTrustAnchors(&ca);
     tls.setX509Time(NEW_YEAR_2025);
     tls.setTimeout(BROKER_LIMIT_S * 1000);

@@ -9,6 +9,7 @@ static constexpr uint32_t BAUD = 115200;
 static constexpr uint32_t LONGEST_WAIT_MS = 100; /* lwIP can give a connection up without sending a packet */
 static constexpr uint32_t RTC_FIRST_WORD = 32;   /* the boot loader looks for its commands before this */
 static constexpr uint32_t FLASH_MAPPED_AT = 0x40200000;
+static constexpr uint32_t SLEEP_TAIL_US = 100000; /* from ESP.deepSleep until the SDK powers down */
 
 static_assert(RTC_FIRST_WORD * 4 + PORT_RTC_BYTES <= 512, "the user's part of RTC memory is 512 bytes");
 static_assert(PORT_STORE_BYTES <= SPI_FLASH_SEC_SIZE, "the store is one sector");
@@ -30,10 +31,13 @@ void port_wait_us(uint32_t at_most_us) {
     esp_delay(std::min(at_most_us / 1000, LONGEST_WAIT_MS));
 }
 
-/* Not deepSleepInstant, which would cut off a message that the radio has yet to send. */
+/* The span counts from this call, so the flush and the SDK's tail come off it. The SDK stops the station at
+ * once: only the flush gives the radio time to send what it still holds. */
 void port_deep_sleep_us(uint32_t span_us) {
+    uint32_t start_us = micros();
     Serial.flush();
-    ESP.deepSleep(span_us);
+    uint32_t spent_us = micros() - start_us + SLEEP_TAIL_US;
+    ESP.deepSleep(span_us > spent_us ? span_us - spent_us : 1); /* 0 would mean for ever */
     for (;;) /* a packet can resume us while the system shuts down */
         esp_suspend();
 }

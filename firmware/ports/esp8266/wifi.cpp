@@ -57,9 +57,11 @@ bool port_wifi_join(const char *ssid, const char *password, uint32_t at_most_us,
     return true;
 }
 
+/* Switching the radio on takes the Arduino core 100 ms. It goes off here, so that every join pays alike. */
 void port_wifi_leave(void) {
     WiFi.disconnect();
     esp_delay(LEAVE_LIMIT_MS, joined, POLL_MS);
+    WiFi.mode(WIFI_OFF);
     begun = false;
 }
 

@@ -18,6 +18,9 @@ from pytest_mqtls.system import certificates
 
 # Below the ports that Linux hands to outgoing connections, so none of those takes one between runs.
 _PORTS = range(20000, 32768)
+# The name in the certificates of a broker with only unix sockets. It is reserved for documentation, so it
+# leads nowhere. A loopback address would not do: lwIP in an emulated chip refuses to dial one.
+_NOWHERE = "192.0.2.1"
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class _Kept(BaseModel):
 
 
 def offer(settings: Served, site: Site) -> Offer:
-    address, bind = settings.address or "127.0.0.1", settings.bind
+    address, bind = settings.address or _NOWHERE, settings.bind
     password = settings.password(site.base)
     needs_login = bool(password or settings.username or (bind and not bind.is_loopback))
     kept = _kept(settings, site.state / "broker") if bind or needs_login else None

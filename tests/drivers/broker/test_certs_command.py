@@ -12,6 +12,7 @@ from pytest_mqtls.system import certificates
 from tests.drivers.broker import clients
 
 PASSWORD = 'a"b\\n??/ ü1 */ %s'
+BOARD = '[device]\nkind = "esp8266"\nport = "/dev/null"\n'
 SKETCH = r"""
 #include <stdio.h>
 #include "broker.h"
@@ -79,7 +80,29 @@ def test_someone_elses_file_is_kept(rig):
     assert rig.read_text() == before
 
 
-def test_the_virtual_rig_has_certificates_but_no_header(tmp_path):
-    assert "rsa2048/ca.pem" in mqtls_certs()
+def printed(folder, macros):
+    source = '#include <stdio.h>\n#include "broker.h"\nint main(void) { %s }'
+    (folder / "print.c").write_text(source % "".join(f"puts({macro});" for macro in macros))
+    subprocess.run(["gcc", "-std=c99", "-Wall", "-Werror", "print.c", "-o", "print"], cwd=folder, check=True)
+    return subprocess.check_output([folder / "print"], text=True).splitlines()
+
+
+def test_any_wifi_login_reaches_the_sketch_as_it_was_typed(rig, site, monkeypatch):
+    login = {"MQTLS_WIFI_SSID": 'Zoë\'s "attic"', "MQTLS_WIFI_PASSWORD": "pa$word1 \\`??/"}
+    for name, value in login.items():
+        monkeypatch.setenv(name, value)
+    rig.write_text(rig.read_text() + BOARD)
+    assert "pa$word1" not in mqtls_certs("--rig", rig, "--header", "broker.h")
+    assert printed(site.base, login) == list(login.values())
+
+
+def test_the_virtual_rigs_header_needs_no_setting_and_holds_no_real_login(tmp_path, monkeypatch):
+    monkeypatch.setenv("MQTLS_WIFI_PASSWORD", "the real one")
+    assert "rsa2048/ca.pem" in mqtls_certs("--header", tmp_path / "broker.h")
+    assert printed(tmp_path, ["MQTLS_ADDRESS", "MQTLS_WIFI_PASSWORD"]) == ["192.0.2.1", "emulated-passphrase"]
+
+
+def test_a_board_needs_a_broker_with_an_address(tmp_path):
+    (tmp_path / "rig.toml").write_text("format = 1\n" + BOARD)
     with pytest.raises(BadInput, match=r"broker\.address"):
-        mqtls_certs("--header", tmp_path / "broker.h")
+        mqtls_certs("--rig", tmp_path / "rig.toml", "--header", tmp_path / "broker.h")
