@@ -30,14 +30,14 @@ GOALS = {SMALL: 0.7, LARGE: 0.9}
 MEMORY_GOAL_MB = 300
 
 
-def tools_rate(bench, load, mode, folder):
+def tools_rate(deployment, load, mode, folder):
     """Messages a second, from the first publish until mosquitto_sub has counted the last."""
     body = folder / "body"
     body.write_bytes(
         (b"x" * load.payload_bytes + b"\n") * load.messages if mode == "-l" else b"x" * (1 << 20)
     )
-    with bench.stage(load, 0) as stage, ExitStack() as stack:
-        job, broker = bench.job(load, stage, 0), stage.brokers[0].process
+    with deployment.stage(load, 0) as stage, ExitStack() as stack:
+        job, broker = deployment.job(load, stage, 0), stage.brokers[0].process
         (folder / "ca.pem").write_text(job.ca_pem)
         common = ["-h", "127.0.0.1", "--cafile", folder / "ca.pem", "-u", job.username, "-P", job.password]
         common += ["-q", load.qos, "--nodelay"]
@@ -75,7 +75,7 @@ def compare(mqtt, load, rounds, folder):
     for number in range(rounds):
         for mode in [None, *theirs][:: -1 if number % 2 else 1]:
             if mode:
-                theirs[mode].append(tools_rate(mqtt.bench(load), load, mode, folder))
+                theirs[mode].append(tools_rate(mqtt.deployment(load), load, mode, folder))
             else:
                 ours += mqtt.run(load, 1, number)
     rates = [trial.values["received"] / trial.values["runtime_s"] for trial in ours]

@@ -1,138 +1,88 @@
-"""Mosquitto's folder for one run: its configuration, copies of its keys, and its unix sockets."""
+"""Writes Mosquitto's configuration, for the device's broker and for the brokers of a load alike."""
 
 import base64
-import fcntl
 import hashlib
-import os
-import re
 import secrets
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
 
-from pytest_mqtls.drivers.broker.listeners import Offer
-from pytest_mqtls.roles import Site
-from pytest_mqtls.system.certificates import locked
+Put = Callable[[str, bytes], PurePath]
+"""Writes a private file of this name where Mosquitto will run, and returns its path there."""
+Options = Sequence[tuple[str, str | int | Path]]
+"""Lines of the configuration, as name and value. A `Path` is a file here, of which Mosquitto gets a copy."""
 
-MOSQUITTO_CONF = "mosquitto.conf"
-OPENSSL_CONF = "openssl.cnf"
-
-# The first three are the scenarios'. The rest are for sketches, down to the Arduino core's "basic" list.
-_CIPHERS = (
-    "ECDHE-ECDSA-AES128-GCM-SHA256:ECDHE-RSA-AES128-GCM-SHA256:AES128-GCM-SHA256:"
-    "ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES:AES256-GCM-SHA384:AES128-SHA256:AES256-SHA256:AES128-SHA:AES256-SHA"
+_ALWAYS = (
+    # This means "stay who you are". A process that changed its user would no longer die with the run.
+    ("user", "root"),
+    ("max_queued_messages", 0),
+    ("sys_interval", 0),
+    ("log_timestamp_format", "%Y-%m-%dT%H:%M:%S"),
 )
-# The server's order decides. P-256 is last because a client must list it to get an ECDSA certificate,
-# whichever curve it wants for the key exchange.
-_OPENSSL = """\
+_OPENSSL_HEAD = """\
 openssl_conf = init
 [init]
 ssl_conf = ssl
 [ssl]
 system_default = defaults
 [defaults]
-Groups = X25519:P-384:P-256
-"""
-# `user root` means "stay who you are": a process that changes user would no longer die with the run.
-_GENERAL = """\
-user root
-persistence false
-max_queued_messages 0
-sys_interval 0
-log_timestamp_format %Y-%m-%dT%H:%M:%S
 """
 _HASH_ROUNDS = 101  # mosquitto_passwd's own; more would add to the time that a device takes to connect
 
 
-def socket_path(folder: Path, listener: str) -> Path:
-    return folder / f"{listener}.sock"
+@dataclass(frozen=True)
+class Listener:
+    port: int
+    """0 for a unix socket, whose path is then the address."""
+    address: str
+    options: Options = ()
 
 
-def write(folder: Path, offer: Offer, log_dest: str) -> None:
-    def copy(source: Path, name: str) -> Path:
-        return Path(shutil.copyfile(source, folder / name))
+@dataclass(frozen=True)
+class Invocation:
+    """How to start Mosquitto on a configuration that has been written."""
 
-    # On a unix socket, TCP_NODELAY only earns a warning for each connection.
-    lines = [_GENERAL, f"log_dest {log_dest}", f"set_tcp_nodelay {str(bool(offer.bind)).lower()}"]
-    login = offer.endpoints["plain"]
-    if login.username:
-        passwords = folder / "passwords"
-        passwords.touch(mode=0o600)
-        passwords.write_text(f"{login.username}:{_hashed(login.password)}\n", encoding="utf-8")
-        lines.append(f"password_file {passwords}")
-    lines.append(f"allow_anonymous {'false' if login.username else 'true'}")
-    for name, endpoint in offer.endpoints.items():
-        tls = []
-        if endpoint.credentials:
-            tls = [
-                f"certfile {copy(endpoint.credentials.server_certificate, f'{name}.pem')}",
-                f"keyfile {copy(offer.server_keys[name], f'{name}.key')}",
-                "tls_version tlsv1.2",
-                f"ciphers {_CIPHERS}",
-            ]
-        if name in offer.client_cas:
-            tls += [f"cafile {copy(offer.client_cas[name], f'{name}-ca.pem')}", "require_certificate true"]
-        lines += ["", f"listener 0 {socket_path(folder, name)}", *tls]
-        if offer.bind:
-            lines += [f"listener {endpoint.port} {offer.bind}", *tls]
-    (folder / MOSQUITTO_CONF).write_text("\n".join(lines) + "\n")
-    (folder / OPENSSL_CONF).write_text(_OPENSSL)
+    arguments: list[str]
+    variables: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Configuration:
+    listeners: Sequence[Listener]
+    username: str
+    """Empty if anyone may connect."""
+    password: str = field(repr=False)
+    options: Options = field(default=(), repr=False)
+    openssl: Mapping[str, str] = field(default_factory=dict)
+    """Settings that Mosquitto has no option for. If there are any, the host's own do not apply."""
+    log_dest: str = "stderr"
+
+    def write(self, put: Put) -> Invocation:
+        # On a unix socket, TCP_NODELAY only earns a warning for each connection.
+        has_tcp = any(listener.port for listener in self.listeners)
+        options = [*_ALWAYS, ("log_dest", self.log_dest), ("set_tcp_nodelay", str(has_tcp).lower())]
+        options.append(("allow_anonymous", "false" if self.username else "true"))
+        if self.username:
+            login = f"{self.username}:{_hashed(self.password)}\n"
+            options.append(("password_file", str(put("passwords", login.encode()))))
+        for listener in self.listeners:
+            options += [("listener", f"{listener.port} {listener.address}"), *listener.options]
+        options += self.options
+
+        files = dict.fromkeys(value for _, value in options if isinstance(value, Path))
+        copies: dict[object, PurePath] = {
+            file: put(f"file-{number}", file.read_bytes()) for number, file in enumerate(files)
+        }
+        text = "".join(f"{name} {copies.get(value, value)}\n" for name, value in options)
+        variables = {}
+        if self.openssl:
+            settings = "".join(f"{name} = {value}\n" for name, value in self.openssl.items())
+            variables["OPENSSL_CONF"] = str(put("openssl.cnf", (_OPENSSL_HEAD + settings).encode()))
+        return Invocation(["-c", str(put("mosquitto.conf", text.encode()))], variables)
 
 
 def _hashed(password: str) -> str:
-    """As mosquitto_passwd writes it, which a host that runs the broker in a container does not have."""
+    """The hash that mosquitto_passwd writes. A host that runs a container does not have that program."""
     salt = secrets.token_bytes(12)
     digest = hashlib.pbkdf2_hmac("sha512", password.encode(), salt, _HASH_ROUNDS)
     return f"$7${_HASH_ROUNDS}${base64.b64encode(salt).decode()}${base64.b64encode(digest).decode()}"
-
-
-def rig_token(site: Site) -> str:
-    """Marks what belongs to this rig."""
-    return hashlib.sha256(os.fsencode(site.state.resolve())).hexdigest()[:10]
-
-
-@contextmanager
-def run_folder(site: Site) -> Iterator[Path]:
-    """Private, and locked for as long as this process lives, which tells it from a killed run's."""
-    with locked(site.state / "broker"):
-        folder = Path(tempfile.mkdtemp(prefix=f"mqtls-{rig_token(site)}-", dir=_short_temp()))
-        held = os.open(folder, os.O_RDONLY)
-        fcntl.flock(held, fcntl.LOCK_EX)
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-        os.close(held)
-
-
-def in_use(folder: Path) -> bool:
-    try:
-        handle = os.open(folder, os.O_RDONLY)
-    except FileNotFoundError:
-        return False
-    try:
-        fcntl.flock(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    finally:
-        os.close(handle)
-    return False
-
-
-def clear_folders(site: Site) -> list[str]:
-    removed = []
-    with locked(site.state / "broker"):
-        for folder in _short_temp().glob(f"mqtls-{rig_token(site)}-*"):
-            with suppress(OSError):  # its run has just ended, or it is another user's
-                if not in_use(folder):
-                    shutil.rmtree(folder)
-                    removed.append(f"removed a broker's folder, {folder}")
-    return removed
-
-
-def _short_temp() -> Path:
-    """A unix socket's path has 107 bytes at most, and Mosquitto's configuration cannot quote a space."""
-    usual = tempfile.gettempdir()
-    return Path(usual if re.fullmatch(r"[\w./-]{1,55}", usual, re.ASCII) else "/tmp")

@@ -17,8 +17,9 @@ from testcontainers.core.config import testcontainers_config
 from testcontainers.core.container import DockerContainer
 from testcontainers.core.docker_client import DockerClient
 
-from pytest_mqtls.drivers.broker import config
-from pytest_mqtls.drivers.broker.listeners import offer
+from pytest_mqtls.drivers.broker import folders
+from pytest_mqtls.drivers.broker.config import Invocation
+from pytest_mqtls.drivers.broker.listeners import plan_listeners
 from pytest_mqtls.drivers.broker.mosquitto import serve
 from pytest_mqtls.drivers.broker.settings import Served
 from pytest_mqtls.errors import RigFault
@@ -43,8 +44,8 @@ class Settings(Served):
 @contextmanager
 def connect(settings: Settings, site: Site) -> Iterator[Broker]:
     @contextmanager
-    def launch(folder: Path, output: BinaryIO) -> Iterator[Callable[[], bool]]:
-        with _reaper(folder), _running(settings.image, site, folder, output) as container:
+    def launch(invocation: Invocation, folder: Path, output: BinaryIO) -> Iterator[Callable[[], bool]]:
+        with _reaper(folder), _running(settings.image, invocation, site, folder, output) as container:
 
             def runs() -> bool:
                 with _explained("ask Docker about the broker"):
@@ -63,28 +64,28 @@ def connect(settings: Settings, site: Site) -> Iterator[Broker]:
 
 def endpoints(settings: Settings, site: Site) -> dict[str, Endpoint]:
     """By listener, without starting the broker."""
-    return dict(offer(settings, site).endpoints)
+    return dict(plan_listeners(settings, site).endpoints)
 
 
 def clear(settings: Settings, site: Site) -> list[str]:
     removed = []
     with _explained("reach Docker"), closing(DockerClient().client) as client:
-        ours = {"label": f"{_RIG_LABEL}={config.rig_token(site)}"}
+        ours = {"label": f"{_RIG_LABEL}={folders.rig_token(site)}"}
         for container in client.containers.list(all=True, filters=ours, ignore_removed=True):
-            if not config.in_use(Path(container.labels[_FOLDER_LABEL])):
+            if not folders.in_use(Path(container.labels[_FOLDER_LABEL])):
                 _remove(container)
                 removed.append(f"removed the broker's container {container.short_id}")
-    return removed + config.clear_folders(site)
+    return removed + folders.clear_folders(site)
 
 
 @contextmanager
-def _running(image: str, site: Site, folder: Path, output: BinaryIO) -> Iterator[Any]:
+def _running(image: str, invocation: Invocation, site: Site, folder: Path, output: BinaryIO) -> Iterator[Any]:
     files = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], _MAX_FILES)
     with _explained("reach Docker"):
-        wrapper = DockerContainer(image, env={"OPENSSL_CONF": str(folder / config.OPENSSL_CONF)})
+        wrapper = DockerContainer(image, env=invocation.variables)
         client: docker.DockerClient = wrapper.get_docker_client().client
         rootless = "name=rootless" in client.info().get("SecurityOptions", ())
-    wrapper.with_command(["-c", str(folder / config.MOSQUITTO_CONF)]).with_kwargs(
+    wrapper.with_command(invocation.arguments).with_kwargs(
         entrypoint=["mosquitto"],
         # A published port goes through Docker's proxy, which ends the TCP connection and so hides loss.
         network="host",
@@ -95,7 +96,7 @@ def _running(image: str, site: Site, folder: Path, output: BinaryIO) -> Iterator
             Mount(_LOG, str(Path(output.name).resolve()), "bind"),
         ],
         ulimits=[Ulimit(name="nofile", soft=files, hard=files)],
-        labels={_RIG_LABEL: config.rig_token(site), _FOLDER_LABEL: str(folder)},
+        labels={_RIG_LABEL: folders.rig_token(site), _FOLDER_LABEL: str(folder)},
     )
     try:
         with _explained(f"start the image {image}"), _without_ryuk():

@@ -13,8 +13,8 @@ from pytest_mqtls.drivers.broker import log
 from pytest_mqtls.drivers.broker.probe import probe
 from pytest_mqtls.drivers.broker.settings import (
     MUTUAL,
-    Host,
-    Listener,
+    Address,
+    ListenerName,
     Login,
     Port,
     existing_file,
@@ -31,8 +31,8 @@ _RECENT = 100_000  # it may carry a whole house's messages
 
 
 class Settings(Login):
-    address: Host
-    ports: dict[Listener, Port] = Field(default={"plain": 1883}, min_length=1)
+    address: Address
+    ports: dict[ListenerName, Port] = Field(default={"plain": 1883}, min_length=1)
     ca: Path | None = None
     client_certificate: Path | None = None
     client_key: Path | None = None

@@ -1,4 +1,4 @@
-"""What a broker that the rig starts offers devices: ports, certificates and login, alike in every run."""
+"""The ports, certificates and login of the device's broker. They are the same in every run."""
 
 import errno
 import random
@@ -11,6 +11,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from pytest_mqtls.drivers.broker.config import Configuration, Listener
 from pytest_mqtls.drivers.broker.settings import LISTENERS, MUTUAL, Served, existing_file
 from pytest_mqtls.errors import RigFault
 from pytest_mqtls.roles import Credentials, Endpoint, Site
@@ -21,16 +22,53 @@ _PORTS = range(20000, 32768)
 # The name in the certificates of a broker with only unix sockets. It is reserved for documentation, so it
 # leads nowhere. A loopback address would not do: lwIP in an emulated chip refuses to dial one.
 _NOWHERE = "192.0.2.1"
+# The first three are the scenarios'. The rest are for sketches, down to the Arduino core's "basic" list.
+_CIPHERS = (
+    "ECDHE-ECDSA-AES128-GCM-SHA256:ECDHE-RSA-AES128-GCM-SHA256:AES128-GCM-SHA256:"
+    "ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES:AES256-GCM-SHA384:AES128-SHA256:AES256-SHA256:AES128-SHA:AES256-SHA"
+)
+# The server's order decides. P-256 is last because a client must list it to get an ECDSA certificate,
+# whichever curve it wants for the key exchange.
+_CURVES = "X25519:P-384:P-256"
 
 
 @dataclass(frozen=True)
-class Offer:
+class Listeners:
     endpoints: Mapping[str, Endpoint]
     """By listener. Their unix sockets are not known until the broker runs."""
     bind: str | None
     server_keys: Mapping[str, Path] = field(repr=False)
     client_cas: Mapping[str, Path] = field(repr=False)
     """Of the listeners that require a client certificate."""
+
+    def in_folder(self, folder: Path) -> "Listeners":
+        """Gives each listener a unix socket in the broker's folder."""
+        endpoints = {
+            name: replace(endpoint, unix_socket=folder / f"{name}.sock")
+            for name, endpoint in self.endpoints.items()
+        }
+        return replace(self, endpoints=endpoints)
+
+    def configuration(self, log_dest: str) -> Configuration:
+        listeners = []
+        for name, endpoint in self.endpoints.items():
+            tls: dict[str, str | Path] = {}
+            if endpoint.credentials:
+                tls = {
+                    "certfile": endpoint.credentials.server_certificate,
+                    "keyfile": self.server_keys[name],
+                    "tls_version": "tlsv1.2",
+                    "ciphers": _CIPHERS,
+                }
+            if name in self.client_cas:
+                tls |= {"cafile": self.client_cas[name], "require_certificate": "true"}
+            listeners.append(Listener(0, str(endpoint.unix_socket), list(tls.items())))
+            if self.bind:
+                listeners.append(Listener(endpoint.port, self.bind, list(tls.items())))
+        plain = self.endpoints["plain"]
+        return Configuration(
+            listeners, plain.username, plain.password, openssl={"Groups": _CURVES}, log_dest=log_dest
+        )
 
 
 class _Kept(BaseModel):
@@ -39,7 +77,7 @@ class _Kept(BaseModel):
     password: str
 
 
-def offer(settings: Served, site: Site) -> Offer:
+def plan_listeners(settings: Served, site: Site) -> Listeners:
     address, bind = settings.address or _NOWHERE, settings.bind
     password = settings.password(site.base)
     needs_login = bool(password or settings.username or (bind and not bind.is_loopback))
@@ -59,7 +97,7 @@ def offer(settings: Served, site: Site) -> Offer:
             endpoints[name] = replace(plain, port=ports[name], credentials=credentials)
             server_keys[name] = served.server_key
         client_cas[kind + MUTUAL] = own.ca
-    return Offer(endpoints, str(bind) if bind else None, server_keys, client_cas)
+    return Listeners(endpoints, str(bind) if bind else None, server_keys, client_cas)
 
 
 def _users_chain(

@@ -5,7 +5,15 @@ import re
 from collections import Counter
 from pathlib import Path
 
+from pytest_mqtls.errors import RigFault
+
 _TAIL_BYTES = 64 * 1024
+_HINTS = {
+    "Address already in use": "another program has one of its ports; end that, or set broker.ports",
+    "Cannot assign requested address": "this host does not have that address; correct broker.address",
+    "Address not available": "this host does not have that address; correct broker.address",
+    "Unable to load server key": "the key must belong to the certificate, and have no passphrase",
+}
 _MEANINGS = {
     r"alert unknown ca": "a client rejected the broker's certificate: it trusts another CA",
     r"alert certificate expired": "a client took the broker's certificate for expired: check its clock",
@@ -34,6 +42,13 @@ def tail(log: Path, start: int = 0) -> list[str]:
     with log.open("rb") as file:
         file.seek(max(start, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
         return file.read().decode(errors="replace").splitlines()
+
+
+def start_failure(what: str, lines: list[str]) -> RigFault:
+    """Adds the end of the log to what went wrong, and the fix if the log shows one."""
+    last = [line for line in lines if "Opening " not in line][-8:]
+    hints = [hint for sign, hint in _HINTS.items() if any(sign in line for line in last)]
+    return RigFault("\n  ".join([": ".join([what, *hints]), *last]))
 
 
 def complaints(lines: list[str]) -> list[str]:

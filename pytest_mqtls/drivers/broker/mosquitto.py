@@ -4,38 +4,35 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from pytest_mqtls.drivers.broker import config, log
-from pytest_mqtls.drivers.broker.listeners import Offer, offer
+from pytest_mqtls.drivers.broker import folders, log
+from pytest_mqtls.drivers.broker.config import Invocation
+from pytest_mqtls.drivers.broker.listeners import Listeners, plan_listeners
 from pytest_mqtls.drivers.broker.probe import probe
 from pytest_mqtls.drivers.broker.settings import Served, listener_for
 from pytest_mqtls.drivers.broker.subscriber import Subscriber
 from pytest_mqtls.errors import RigFault
 from pytest_mqtls.roles import Endpoint, Message, Site
+from pytest_mqtls.system.certificates import write_private
 from pytest_mqtls.workloads.scenario import Tls
 
-Launch = Callable[[Path, BinaryIO], AbstractContextManager[Callable[[], bool]]]
-"""Runs Mosquitto on a folder, with its output going to a file. Yields a test of whether it still runs."""
+Running = AbstractContextManager[Callable[[], bool]]
+"""Mosquitto runs inside this context, which yields a function that tells whether it still does."""
+Launch = Callable[[Invocation, Path, BinaryIO], Running]
+"""Also takes Mosquitto's folder, and the file for its output."""
 
 _START_S = 30
-_HINTS = {
-    "Address already in use": "another program has one of its ports; end that, or set broker.ports",
-    "Cannot assign requested address": "this host does not have that address; correct broker.address",
-    "Address not available": "this host does not have that address; correct broker.address",
-    "Unable to load server key": "the key must belong to the certificate, and have no passphrase",
-}
 
 
 class Mosquitto:
-    def __init__(self, offered: Offer, site: Site, folder: Path, output: BinaryIO, launch: Launch) -> None:
+    def __init__(
+        self, listeners: Listeners, site: Site, output: BinaryIO, launch: Callable[[], Running]
+    ) -> None:
         self.identity: Mapping[str, str] = {}
-        self._bind, self._folder, self._output, self._launch = offered.bind, folder, output, launch
-        self._endpoints = {
-            name: replace(endpoint, unix_socket=config.socket_path(folder, name))
-            for name, endpoint in offered.endpoints.items()
-        }
+        self._bind, self._endpoints, self._launch = listeners.bind, listeners.endpoints, launch
         self._log, self._log_start = Path(output.name), output.tell()
         self._subscriber = Subscriber(site.clock.now)
         self._running: ExitStack | None = None
@@ -76,14 +73,12 @@ class Mosquitto:
     def start(self) -> None:
         try:
             with ExitStack() as stack:
-                runs = stack.enter_context(self._launch(self._folder, self._output))
+                runs = stack.enter_context(self._launch())
                 self._await_listeners(runs)
                 stack.enter_context(self._subscriber.attached(self._endpoints["plain"]))
                 self._running = stack.pop_all()
         except RigFault as fault:
-            lines = [line for line in self.log_lines() if "Opening " not in line][-8:]
-            hints = [hint for sign, hint in _HINTS.items() if any(sign in line for line in lines)]
-            raise RigFault("\n  ".join([": ".join([str(fault), *hints]), *lines])) from None
+            raise log.start_failure(str(fault), self.log_lines()) from None
 
     def stop(self) -> None:
         running, self._running = self._running, None
@@ -120,11 +115,17 @@ class Mosquitto:
 def serve(
     settings: Served, site: Site, launch: Launch, identity: Mapping[str, str], log_dest: str = "stderr"
 ) -> Iterator[Mosquitto]:
-    offered = offer(settings, site)
+    listeners = plan_listeners(settings, site)
     site.logs.mkdir(parents=True, exist_ok=True)
-    with config.run_folder(site) as folder, (site.logs / "broker.log").open("ab", buffering=0) as output:
-        config.write(folder, offered, log_dest)
-        broker = Mosquitto(offered, site, folder, output, launch)
+    with folders.run_folder(site) as folder, (site.logs / "broker.log").open("ab", buffering=0) as output:
+
+        def put(name: str, content: bytes) -> Path:
+            write_private(folder / name, content)
+            return folder / name
+
+        listeners = listeners.in_folder(folder)
+        invocation = listeners.configuration(log_dest).write(put)
+        broker = Mosquitto(listeners, site, output, partial(launch, invocation, folder, output))
         try:
             broker.start()
             broker.identity = {**identity, "version": log.version(broker.log_lines()), "tcp_nodelay": "true"}

@@ -1,4 +1,4 @@
-"""Ready means a CONNACK: a broker's log says "running" before every listener works."""
+"""Checks a listener by logging in to it, since a broker logs "running" before every listener works."""
 
 import socket
 import ssl
@@ -9,7 +9,7 @@ from pytest_mqtls.errors import BadInput, RigFault
 from pytest_mqtls.roles import Credentials, Endpoint
 
 _ANSWER_S = 5
-_ACCEPTED = b"\x20\x02\x00\x00"
+ACCEPTED = b"\x20\x02\x00\x00"
 _DISCONNECT = b"\xe0\x00"
 
 
@@ -56,12 +56,12 @@ def probe(endpoint: Endpoint) -> bytes | None:
                 raise RigFault(
                     f"no TLS 1.2 connection to the broker with the CA {endpoint.credentials.ca}: {error}"
                 ) from None
-        connection.sendall(_connect_packet(endpoint))
+        connection.sendall(connect_packet(endpoint, "mqtls-probe"))
         with connection.makefile("rb") as stream:
-            answer = stream.read(len(_ACCEPTED))
+            answer = stream.read(len(ACCEPTED))
         if not answer:
             raise ConnectionResetError("closed without a CONNACK")
-        if answer != _ACCEPTED:
+        if answer != ACCEPTED:
             raise RigFault(
                 f"the broker refused a connection ({answer.hex(' ')}); check the username and password"
             )
@@ -69,11 +69,14 @@ def probe(endpoint: Endpoint) -> bytes | None:
         return connection.getpeercert(binary_form=True) if isinstance(connection, ssl.SSLSocket) else None
 
 
-def _connect_packet(endpoint: Endpoint) -> bytes:
-    """Written out, since paho would spend a thread or a polling loop on each of fourteen listeners."""
+def connect_packet(endpoint: Endpoint, client_id: str = "") -> bytes:
+    """An MQTT 3.1.1 CONNECT for a clean session with no keep-alive. Without an id, the broker picks one.
+
+    It is written out because paho would spend a thread or a polling loop on each of fourteen listeners.
+    """
     flags = 0x02 | (0x80 if endpoint.username else 0) | (0x40 if endpoint.password else 0)
-    texts = [text.encode() for text in ("mqtls-probe", endpoint.username, endpoint.password) if text]
-    body = b"\x00\x04MQTT\x04" + struct.pack("!BH", flags, 60)
+    texts = [text.encode() for text in (client_id, *filter(None, (endpoint.username, endpoint.password)))]
+    body = b"\x00\x04MQTT\x04" + struct.pack("!BH", flags, 0)
     body += b"".join(struct.pack("!H", len(text)) + text for text in texts)
     length, rest = bytearray(), len(body)
     while rest > 127:

@@ -7,8 +7,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from pytest_mqtls.drivers.broker import config
-from pytest_mqtls.drivers.broker.listeners import offer
+from pytest_mqtls.drivers.broker import folders
+from pytest_mqtls.drivers.broker.config import Invocation
+from pytest_mqtls.drivers.broker.listeners import plan_listeners
 from pytest_mqtls.drivers.broker.mosquitto import serve
 from pytest_mqtls.drivers.broker.settings import Served
 from pytest_mqtls.roles import Broker, Endpoint, Site
@@ -24,9 +25,8 @@ def connect(settings: Settings, site: Site) -> Iterator[Broker]:
     mosquitto = program("mosquitto", "mosquitto")
 
     @contextmanager
-    def launch(folder: Path, output: BinaryIO) -> Iterator[Callable[[], bool]]:
-        environment = {**os.environ, "OPENSSL_CONF": str(folder / config.OPENSSL_CONF)}
-        argv = [mosquitto, "-c", str(folder / config.MOSQUITTO_CONF)]
+    def launch(invocation: Invocation, _folder: Path, output: BinaryIO) -> Iterator[Callable[[], bool]]:
+        argv, environment = [mosquitto, *invocation.arguments], os.environ | invocation.variables
         with child(argv, env=environment, stdout=output, stderr=output) as process:
             # A device that sleeps never closes its connection, so each wake holds a file for a while.
             most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -41,8 +41,8 @@ def connect(settings: Settings, site: Site) -> Iterator[Broker]:
 
 def endpoints(settings: Settings, site: Site) -> dict[str, Endpoint]:
     """By listener, without starting the broker."""
-    return dict(offer(settings, site).endpoints)
+    return dict(plan_listeners(settings, site).endpoints)
 
 
 def clear(settings: Settings, site: Site) -> list[str]:
-    return config.clear_folders(site)
+    return folders.clear_folders(site)

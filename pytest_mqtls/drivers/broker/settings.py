@@ -12,8 +12,10 @@ from pytest_mqtls.errors import BadInput
 from pytest_mqtls.roles import Section
 from pytest_mqtls.workloads.scenario import Tls
 
-Listener = Literal["plain", "rsa2048", "rsa3072", "p256", "rsa2048_mutual", "rsa3072_mutual", "p256_mutual"]
-LISTENERS: tuple[Listener, ...] = get_args(Listener)
+ListenerName = Literal[
+    "plain", "rsa2048", "rsa3072", "p256", "rsa2048_mutual", "rsa3072_mutual", "p256_mutual"
+]
+LISTENERS: tuple[ListenerName, ...] = get_args(ListenerName)
 MUTUAL = "_mutual"
 """Ends the name of a listener that requires a client certificate."""
 
@@ -22,7 +24,7 @@ def listener_for(tls: Tls | None) -> str:
     return "plain" if tls is None else tls.key_kind + (MUTUAL if tls.client_certificate else "")
 
 
-def _host(text: str) -> str:
+def _address(text: str) -> str:
     if re.fullmatch(r"[0-9.]+", text):
         return str(ipaddress.IPv4Address(text))
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9.-]{0,252}", text):
@@ -36,7 +38,7 @@ def _username(text: str) -> str:
     return text
 
 
-Host = Annotated[str, AfterValidator(_host)]
+Address = Annotated[str, AfterValidator(_address)]
 Port = Annotated[int, Field(ge=1, le=65535, strict=True)]
 
 
@@ -68,9 +70,9 @@ class Login(Section):
 class Served(Login):
     """A broker that the rig starts."""
 
-    address: Host | None = None
+    address: Address | None = None
     listen: ipaddress.IPv4Address | None = None
-    ports: dict[Listener, Port] = Field(default_factory=dict)
+    ports: dict[ListenerName, Port] = Field(default_factory=dict)
     ca: Path | None = None
     certificate: Path | None = None
     key: Path | None = None

@@ -1,4 +1,9 @@
-"""The pipe to a host's agent."""
+"""The pipe to a host's agent.
+
+execnet could carry these requests, but it has no time limit on starting a gateway or on sending, fails if a
+login script prints anything, and does not pass on what ssh says. Its child also shares our process group, so
+Ctrl-C would end the agent before the teardown has used it.
+"""
 
 import json
 import os

@@ -15,7 +15,7 @@ import paho.mqtt
 from pytest_mqtls.drivers.host.host import Host, Process
 from pytest_mqtls.errors import RigFault
 from pytest_mqtls.runners.mqtt.brokers import SuiteUnknown
-from pytest_mqtls.runners.mqtt.generator.job import CONNECT_S, Job, Target
+from pytest_mqtls.runners.mqtt.generator.job import CONNECT_S, Destination, Job
 
 _SUMMING_UP_S = 60
 # Otherwise glibc returns each large message's memory to the kernel, and the next must fault it in again.
@@ -65,13 +65,13 @@ class Generator:
         folder = host.folder("generator")
         host.run([host.python, "-I", "-m", "zipfile", "-e", host.put(folder / "all.zip", _archive()), folder])
         self._command = [host.python, "-I", "-S", str(folder)]
-        offer = _last_reply(host.run([*self._command, "offer"], check=False).output)
+        abilities = _last_reply(host.run([*self._command, "abilities"], check=False).output)
         self._answers = folder / "answers"
         host.run(["mkfifo", self._answers])
         self._server: Process | None = None
         self._running = ExitStack()
-        self.suites: list[str] = offer["suites"]
-        self.versions: str = offer["versions"]
+        self.suites: list[str] = abilities["suites"]
+        self.versions: str = abilities["versions"]
 
     def close(self) -> None:
         self._server = None
@@ -104,7 +104,7 @@ class Generator:
                 raise
 
     @contextmanager
-    def tap(self, central: Target, *, secure: bool) -> Iterator[Tap]:
+    def tap(self, central: Destination, *, secure: bool) -> Iterator[Tap]:
         arguments = ["tap", central.address, str(central.port), "tls" if secure else "plain"]
         with self._host.start([*self._command, *arguments]) as process:
             yield Tap(process)

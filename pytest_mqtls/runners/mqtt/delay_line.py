@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from itertools import count
-from pathlib import Path as File
+from pathlib import Path
 
 from pytest_mqtls.drivers.host.host import Host
 from pytest_mqtls.errors import MissingPart
 from pytest_mqtls.roles import Counts
 from pytest_mqtls.runners.mqtt import forwarder
-from pytest_mqtls.runners.mqtt.path import Passage, Path
+from pytest_mqtls.runners.mqtt.path import NetworkPath, Passage
 from pytest_mqtls.workloads.conditions import Conditions
 
 _ANSWER_S = 30
@@ -25,7 +25,7 @@ _HOW_TO_ALLOW = (
 
 
 @contextmanager
-def delay_line(host: Host) -> Iterator[Path]:
+def delay_line(host: Host) -> Iterator[NetworkPath]:
     unshare = [host.program("unshare", "util-linux"), "--user", "--map-root-user", "--net"]
     ip, nsenter = host.program("ip", "iproute2"), host.program("nsenter", "util-linux")
     probe = host.run([*unshare, ip, "link", "add", "type", "veth"], check=False)
@@ -34,7 +34,7 @@ def delay_line(host: Host) -> Iterator[Path]:
             f"a link profile needs user namespaces with veth pairs, which {host.name} refuses "
             f"({probe.output.strip()}). {_HOW_TO_ALLOW}"
         )
-    program = host.put(host.folder("line") / "forwarder.py", File(forwarder.__file__).read_bytes())
+    program = host.put(host.folder("line") / "forwarder.py", Path(forwarder.__file__).read_bytes())
     with ExitStack() as stack:
         line = stack.enter_context(host.start([*unshare, host.python, "-I", "-S", program, ip]))
         pids = json.loads(line.wait_for("}\n", _ANSWER_S).splitlines()[-1])
@@ -64,4 +64,4 @@ def delay_line(host: Host) -> Iterator[Path]:
             passage.overloaded = said["overrun"] > 0 or busy > _OVERLOADED
 
         server, client = enter("server", forwarder.SERVER), enter("client", forwarder.CLIENT)
-        yield Path("delay line", server, client, forwarder.BYPASS_SERVER, impair)
+        yield NetworkPath("delay line", server, client, forwarder.BYPASS_SERVER, impair)

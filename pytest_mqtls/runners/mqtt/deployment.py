@@ -1,4 +1,4 @@
-"""One load run: brokers, link and clients are set up, run once, and taken down."""
+"""Mosquitto and the load generator on a pair of hosts. Each run starts its brokers and link anew."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,8 +10,8 @@ from pytest_mqtls.drivers.host.host import Host
 from pytest_mqtls.roles import Site
 from pytest_mqtls.runners.mqtt.brokers import SERVER_NAME, USERNAME, Broker, Installation, Secrets
 from pytest_mqtls.runners.mqtt.clients import Generator, Tap
-from pytest_mqtls.runners.mqtt.generator.job import Job, Target
-from pytest_mqtls.runners.mqtt.path import Passage, Path
+from pytest_mqtls.runners.mqtt.generator.job import Destination, Job
+from pytest_mqtls.runners.mqtt.path import NetworkPath, Passage
 from pytest_mqtls.workloads.mqtt import MqttLoad
 
 
@@ -29,7 +29,7 @@ class Observed:
     """The central broker's."""
     cpu_s: list[float]
     peak_bytes: list[int]
-    """These two of the central broker, and then of the site's."""
+    """These two lists have the central broker first, and then the edge broker if there is a bridge."""
 
 
 @dataclass(frozen=True)
@@ -37,29 +37,29 @@ class Stage:
     """Brokers that are running, and where clients find them."""
 
     brokers: list[Broker]
-    publish_to: Target
-    subscribe_at: Target
+    publish_to: Destination
+    subscribe_at: Destination
     tap: Tap | None
     passage: Passage | None
 
 
-class Bench:
-    def __init__(self, path: Path, keys: Secrets, site: Site) -> None:
+class Deployment:
+    def __init__(self, path: NetworkPath, keys: Secrets, site: Site) -> None:
         self.path, self._secrets, self._clock = path, keys, site.clock.now
         self._log = site.logs / "load-broker.log"
         self.mosquitto = Installation(path.server, keys, self._log)
         self.generator = Generator(path.client)
 
     @cached_property
-    def site_mosquitto(self) -> Installation:
+    def edge_mosquitto(self) -> Installation:
         return Installation(self.path.client, self._secrets, self._log)
 
     @contextmanager
     def stage(self, load: MqttLoad, seed: int) -> Iterator[Stage]:
         path = self.path
         ports = _free_ports(path.server, 2)
-        far_end = Target(path.server.address, ports[0], "tcp" if load.bridge else load.transport)
-        subscribe_at = Target(path.bypass_address, ports[1], "tcp")
+        far_end = Destination(path.server.address, ports[0], "tcp" if load.bridge else load.transport)
+        subscribe_at = Destination(path.bypass_address, ports[1], "tcp")
         with ExitStack() as stack:
             passage, tap, publish_to = None, None, far_end
             if load.conditions and path.impair:
@@ -67,8 +67,8 @@ class Bench:
             brokers = [stack.enter_context(self.mosquitto.central(load, [far_end, subscribe_at]))]
             if load.bridge:
                 tap = stack.enter_context(self.generator.tap(far_end, secure=bool(load.pinned_suite)))
-                publish_to = Target("127.0.0.1", path.client.free_port(), load.transport)
-                brokers.append(stack.enter_context(self.site_mosquitto.site(load, publish_to, tap.port)))
+                publish_to = Destination("127.0.0.1", path.client.free_port(), load.transport)
+                brokers.append(stack.enter_context(self.edge_mosquitto.edge(load, publish_to, tap.port)))
             yield Stage(brokers, publish_to, subscribe_at, tap, passage)
 
     def job(self, load: MqttLoad, stage: Stage, seed: int) -> Job:

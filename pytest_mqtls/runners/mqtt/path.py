@@ -21,7 +21,7 @@ class Passage:
 
 
 @dataclass(frozen=True)
-class Path:
+class NetworkPath:
     kind: str
     server: Host
     client: Host
@@ -31,7 +31,7 @@ class Path:
     """Takes the conditions, the server's port and a seed."""
 
 
-def through_netem(hosts: Hosts, settings: netem.Settings, site: Site) -> Path:
+def through_netem(hosts: Hosts, settings: netem.Settings, site: Site) -> NetworkPath:
     # The rig file's own delay and rate are the device's: a load's link is what the load says.
     bare = netem.Settings(interface=settings.interface)
 
@@ -40,4 +40,4 @@ def through_netem(hosts: Hosts, settings: netem.Settings, site: Site) -> Path:
         with netem.on_ports(bare, site, [port]) as link, link.impair(conditions) as counts:
             yield Passage(counts)
 
-    return Path("netem", hosts.server, hosts.client, hosts.server.address, impair)
+    return NetworkPath("netem", hosts.server, hosts.client, hosts.server.address, impair)

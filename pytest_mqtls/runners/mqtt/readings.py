@@ -4,7 +4,7 @@ from statistics import median
 from typing import Any
 
 from pytest_mqtls.errors import RigFault
-from pytest_mqtls.runners.mqtt.bench import Observed
+from pytest_mqtls.runners.mqtt.deployment import Observed
 from pytest_mqtls.workloads.mqtt import MqttLoad
 
 GENERATOR_BOUND = "the load generator, not the broker, was the bottleneck: compare server_cpu_per_message"

@@ -12,10 +12,10 @@ from pytest_mqtls.errors import MissingPart
 from pytest_mqtls.roles import Build, Site
 from pytest_mqtls.runners.base import Roles, Runner
 from pytest_mqtls.runners.mqtt import readings
-from pytest_mqtls.runners.mqtt.bench import Bench
 from pytest_mqtls.runners.mqtt.brokers import Secrets, SuiteUnknown
 from pytest_mqtls.runners.mqtt.delay_line import delay_line
-from pytest_mqtls.runners.mqtt.path import Path, through_netem
+from pytest_mqtls.runners.mqtt.deployment import Deployment
+from pytest_mqtls.runners.mqtt.path import NetworkPath, through_netem
 from pytest_mqtls.trials import Plan, Trial
 from pytest_mqtls.workloads.mqtt import MqttLoad
 from pytest_mqtls.workloads.suites import TABLE_1
@@ -57,16 +57,16 @@ class MqttRunner:
         """The paper's suites and the client's, each with the reason why it cannot be used, or None."""
         return {suite: self.lack(suite) for suite in (*TABLE_1, *self._direct.generator.suites)}
 
-    def bench(self, workload: MqttLoad) -> Bench:
+    def deployment(self, workload: MqttLoad) -> Deployment:
         return self._impaired if workload.link else self._direct
 
     @cached_property
-    def _direct(self) -> Bench:
+    def _direct(self) -> Deployment:
         server = self._hosts.server
-        return self._bench_on(Path("none", server, self._hosts.client, server.address))
+        return self._deploy_on(NetworkPath("none", server, self._hosts.client, server.address))
 
     @cached_property
-    def _impaired(self) -> Bench:
+    def _impaired(self) -> Deployment:
         hosts = self._hosts
         if hosts.shared:  # Their traffic crosses no interface that netem could work on.
             path = self._stack.enter_context(delay_line(hosts.server))
@@ -77,12 +77,12 @@ class MqttRunner:
                 "between two hosts, a link profile needs this machine as the server and a [link] of kind "
                 '"netem" on its interface; or leave link out, to measure the network as it is'
             )
-        return self._bench_on(path)
+        return self._deploy_on(path)
 
-    def _bench_on(self, path: Path) -> Bench:
-        bench = Bench(path, self._secrets, self._site)
-        self._stack.callback(bench.generator.close)
-        return bench
+    def _deploy_on(self, path: NetworkPath) -> Deployment:
+        deployment = Deployment(path, self._secrets, self._site)
+        self._stack.callback(deployment.generator.close)
+        return deployment
 
     def lack(self, suite: str) -> str | None:
         """Only a message through the broker under test shows that a suite can be used."""
@@ -95,10 +95,10 @@ class MqttRunner:
         return self._lacks[suite]
 
     def _trial(self, load: MqttLoad, seed: int) -> Trial:
-        bench, meters = self.bench(load), self._hosts.meters
+        deployment, meters = self.deployment(load), self._hosts.meters
         start_s = self._site.clock.now()
-        seen = bench.run(load, seed)
-        notes = {**readings.notes(load, seen), "link": bench.path.kind}
+        seen = deployment.run(load, seed)
+        notes = {**readings.notes(load, seen), "link": deployment.path.kind}
         values = {"duration_s": self._site.clock.now() - start_s, **readings.values(load, seen)}
         for side, meter in meters.items():
             values[f"{side}_energy_j"] = meter.energy_j(seen.start_s, seen.end_s, values[f"{side}_cpu_s"])

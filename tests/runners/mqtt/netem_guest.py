@@ -31,5 +31,8 @@ if __name__ == "__main__":
             netem.Settings(interface=netns.SERVER_INTERFACE),
         ) as mqtt,
     ):
-        bench = mqtt.bench(LOAD)
-        print("result", json.dumps({"link": bench.path.kind, **readings.values(LOAD, bench.run(LOAD, 1))}))
+        deployment = mqtt.deployment(LOAD)
+        print(
+            "result",
+            json.dumps({"link": deployment.path.kind, **readings.values(LOAD, deployment.run(LOAD, 1))}),
+        )

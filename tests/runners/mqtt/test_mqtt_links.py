@@ -13,9 +13,9 @@ from pytest_mqtls.drivers.host import hosts
 from pytest_mqtls.errors import MissingPart, RigFault
 from pytest_mqtls.roles import Counts
 from pytest_mqtls.runners.mqtt import readings
-from pytest_mqtls.runners.mqtt.bench import Bench
 from pytest_mqtls.runners.mqtt.brokers import Secrets
 from pytest_mqtls.runners.mqtt.delay_line import delay_line
+from pytest_mqtls.runners.mqtt.deployment import Deployment
 from pytest_mqtls.runners.mqtt.path import Passage
 from pytest_mqtls.stats.intervals import clopper_pearson
 from pytest_mqtls.system.processes import child
@@ -28,7 +28,7 @@ heavy = pytest.mark.heavy
 
 
 def run(mqtt, load):
-    seen = mqtt.bench(load).run(load, 1)
+    seen = mqtt.deployment(load).run(load, 1)
     return readings.values(load, seen), readings.notes(load, seen), seen.report
 
 
@@ -87,9 +87,11 @@ def test_a_link_that_the_traffic_misses_is_a_rig_fault(mqtt, load_site, link, co
         yield Passage(counts)
 
     load = MqttLoad(link=link, clients=1, messages=10)
-    bench = Bench(replace(mqtt.bench(MqttLoad()).path, impair=elsewhere), Secrets(load_site), load_site)
+    deployment = Deployment(
+        replace(mqtt.deployment(MqttLoad()).path, impair=elsewhere), Secrets(load_site), load_site
+    )
     with pytest.raises(RigFault, match=complaint):
-        readings.values(load, bench.run(load, 1))
+        readings.values(load, deployment.run(load, 1))
 
 
 @heavy
@@ -130,7 +132,7 @@ from pytest_mqtls.workloads.mqtt import MqttLoad
 site = Site("killed", WallClock(), *map(Path, sys.argv[1:]))
 load = MqttLoad(link="wifi", bridge=True, period_s=1)
 with hosts.connect(hosts.Settings(), site) as both, runner.connect(both, site, None) as mqtt:
-    mqtt.bench(load).run(load, 1)
+    mqtt.deployment(load).run(load, 1)
 """
 
 

@@ -38,7 +38,7 @@ SMALL = MqttLoad(clients=2, messages=30, timeout_s=60)
 )
 def test_every_message_arrives_once_over_what_was_asked_for(mqtt, change):
     load = replace(SMALL, **change)
-    seen = mqtt.bench(load).run(load, 1)
+    seen = mqtt.deployment(load).run(load, 1)
     values, notes = readings.values(load, seen), readings.notes(load, seen)
     assert (values["received"], values["duplicates"]) == (load.total_messages, 0)
     assert (notes["tls"], notes["suite"]) == (load.tls_version or "none", load.pinned_suite or "none")
@@ -64,7 +64,7 @@ def test_a_generator_that_is_the_bottleneck_says_so(mqtt):
     load = MqttLoad(
         transport="websockets", clients=1, messages=8, payload_bytes=2**18
     )  # paho masks in Python.
-    assert readings.notes(load, mqtt.bench(load).run(load, 1))["warning"] == readings.GENERATOR_BOUND
+    assert readings.notes(load, mqtt.deployment(load).run(load, 1))["warning"] == readings.GENERATOR_BOUND
 
 
 def test_a_suite_that_the_build_lacks_is_a_missing_part(mqtt):
@@ -80,10 +80,10 @@ def test_another_suite_than_was_asked_for_is_a_rig_fault(mqtt, monkeypatch):
 
 
 def disturbed(mqtt, load, disturb):
-    bench = mqtt.bench(load)
-    with bench.stage(load, 1) as stage:
-        job = bench.job(load, stage, 1)
-        with bench.generator.connect(job) as send:
+    deployment = mqtt.deployment(load)
+    with deployment.stage(load, 1) as stage:
+        job = deployment.job(load, stage, 1)
+        with deployment.generator.connect(job) as send:
             disturb(job, stage.brokers[0].process)
             return send()
 
@@ -107,7 +107,7 @@ def test_a_dead_broker_is_a_rig_fault_and_its_log_is_kept(mqtt, load_site):
 
 def test_a_killed_generator_is_a_rig_fault_and_the_next_run_works(mqtt):
     def kill_worker(_job, _broker):
-        (worker,) = psutil.Process(mqtt.bench(SMALL).generator._server.pid).children()
+        (worker,) = psutil.Process(mqtt.deployment(SMALL).generator._server.pid).children()
         worker.kill()
 
     with pytest.raises(RigFault, match="the load generator ended with status -9"):
@@ -117,7 +117,7 @@ def test_a_killed_generator_is_a_rig_fault_and_the_next_run_works(mqtt):
 
 def test_what_misses_the_time_out_counts_as_lost(mqtt):
     load = MqttLoad(qos=2, messages=200_000, timeout_s=0.5)
-    seen = mqtt.bench(load).run(load, 1)
+    seen = mqtt.deployment(load).run(load, 1)
     values = readings.values(load, seen)
     assert 0 < values["received"] < values["sent"]
     assert values["runtime_s"] >= 0.5

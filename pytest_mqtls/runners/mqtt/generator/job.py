@@ -33,7 +33,7 @@ class Unsupported(Fault):
 
 
 @dataclass(frozen=True)
-class Target:
+class Destination:
     address: str
     port: int
     transport: str
@@ -41,8 +41,8 @@ class Target:
 
 @dataclass(frozen=True)
 class Job:
-    publish_to: Target
-    subscribe_at: Target
+    publish_to: Destination
+    subscribe_at: Destination
     username: str
     password: str
     ca_pem: str

@@ -2,7 +2,7 @@
 
 serve FIFO                  for each job on its input: connects, answers, waits for a line, runs, and answers
 tap ADDRESS PORT tls|plain  stands in a bridge's path
-offer                       the suites and versions that this host has
+abilities                   the suites and versions that this host has
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from typing import Any
 
 import paho.mqtt
 
-from .job import Fault, Job, Target, Unsupported
+from .job import Destination, Fault, Job, Unsupported
 from .publishers import Publishers
 from .subscriber import Subscriber
 from .tap import tap
@@ -34,7 +34,7 @@ def main() -> None:
     elif command == "tap":
         tap(arguments[0], int(arguments[1]), arguments[2] == "tls")
     else:
-        print(json.dumps(_offer()))
+        print(json.dumps(_abilities()))
 
 
 def _serve(answers: Path) -> None:
@@ -63,7 +63,7 @@ def _outcome(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         return {"fault": f"the load generator failed: {traceback.format_exc(-2)}"}
 
 
-def _offer() -> dict[str, Any]:
+def _abilities() -> dict[str, Any]:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.set_ciphers("DEFAULT:!PSK:!SRP:!aDSS")
     return {
@@ -73,7 +73,7 @@ def _offer() -> dict[str, Any]:
 
 
 def _load(fields: dict[str, Any], answer: Callable[[dict[str, Any]], None]) -> dict[str, Any]:
-    job = Job(**{**fields, **{name: Target(**fields[name]) for name in ("publish_to", "subscribe_at")}})
+    job = Job(**{**fields, **{name: Destination(**fields[name]) for name in ("publish_to", "subscribe_at")}})
     context = tls_context(job)
     subscriber, publishers = Subscriber(job, context), Publishers(job, context)
     subscriber.connect()

@@ -12,7 +12,7 @@ from typing import Any, cast
 from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 
-from .job import CONNECT_S, Fault, Job, Target, Unsupported
+from .job import CONNECT_S, Destination, Fault, Job, Unsupported
 from .packets import Splitter
 from .wire import Wire
 
@@ -24,7 +24,7 @@ _READ_BYTES = 1 << 20
 
 
 class Session(ABC):
-    def __init__(self, job: Job, target: Target, name: str, context: ssl.SSLContext | None) -> None:
+    def __init__(self, job: Job, target: Destination, name: str, context: ssl.SSLContext | None) -> None:
         self._target = target
         self.wire = Wire(context, job.server_name)
         self.client = paho.Client(
