@@ -5,6 +5,7 @@ import pytest
 
 from pytest_mqtls.resources import bundled
 from pytest_mqtls.virtual.host.build import SIMULATOR, build
+from pytest_mqtls.virtual.network.wiring import LIBRARY
 from pytest_mqtls.workloads.scenario import Scenario, Tls
 from tests.support.virtual import SANITIZERS, Bench, site_and_broker
 
@@ -17,7 +18,7 @@ def test_it_builds_without_a_warning():
 
 @pytest.mark.heavy
 def test_it_is_formatted():
-    folders = (bundled("firmware") / "core", SIMULATOR, Path(__file__).parent)
+    folders = (bundled("firmware") / "core", SIMULATOR, LIBRARY, Path(__file__).parent)
     sources = [path for folder in folders for path in folder.glob("*.[ch]")]
     ended = subprocess.run(
         ["clang-format", "--dry-run", "--Werror", *sources], capture_output=True, text=True

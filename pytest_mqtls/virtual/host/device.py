@@ -10,14 +10,12 @@ from pydantic import Field
 
 from pytest_mqtls.drivers.device.console import Parser
 from pytest_mqtls.drivers.device.job import Job
-from pytest_mqtls.errors import BadInput
 from pytest_mqtls.resources import bundled
 from pytest_mqtls.roles import Broker, Cycle, Device, Section, Site
 from pytest_mqtls.virtual.host import costs
 from pytest_mqtls.virtual.host.build import Build, build
 from pytest_mqtls.virtual.host.simulator import Outcome, simulate
-from pytest_mqtls.virtual.network.affinity import on_this_core
-from pytest_mqtls.virtual.network.control import control_connection
+from pytest_mqtls.virtual.network import wiring
 from pytest_mqtls.virtual.world import Power, World, seconds, world_of
 from pytest_mqtls.workloads.scenario import Scenario
 
@@ -28,6 +26,7 @@ NEEDS = {"broker": "process", "link": "virtual", "meter": "virtual"}
 _BROKER_ADDRESS = "192.0.2.1"
 _BROKER_PORT = 1883
 _SLOWEST_HANDSHAKE_INSTRUCTIONS = 2e9
+_BOARD = "connections=1\nwindow_bytes=2144\n"  # the board's window; Debian's lwIP offers 64 KiB
 
 
 class Settings(Section):
@@ -71,25 +70,17 @@ class VirtualDevice:
     def run(self, scenario: Scenario, count: int, seed: int) -> list[Cycle]:
         self._build = self._build or build(bundled("firmware"), self._compiler_flags)
         endpoint = self._broker.endpoint(scenario.security)
-        if endpoint.unix_socket is None:
-            raise BadInput(
-                'the virtual device reaches its broker by a unix socket; use [broker] kind = "process"'
-            )
         job = Job(scenario, count, replace(endpoint, port=_BROKER_PORT), address=_BROKER_ADDRESS)
-        settings = self._model | {
-            "seed": seed % 2**64,
+        settings: dict[str, object] = {
+            **self._model,
             "count": count,
-            "loss": self._world.loss,
-            "delay_us": round(self._world.delay_ms * 1000),
             "cycle_limit_us": round(
                 job.longest_silence_s * 1e6 + _SLOWEST_HANDSHAKE_INSTRUCTIONS * self._instruction_us
             ),
-            "broker_socket": endpoint.unix_socket,
         }
-        with control_connection(self._broker.endpoint(None)) as control, on_this_core(control):
-            outcome = simulate(
-                self._build.executable, settings, b"".join(job.lines), control.fileno(), 120 + count
-            )
+        with wiring.wired(self._world, self._broker, seed, tls=scenario.security) as network:
+            settings["network"] = network + _BOARD
+            outcome = simulate(self._build.executable, settings, b"".join(job.lines), 120 + count)
         with self.log.open("ab") as log:
             log.write(
                 f"# {scenario}, seed {seed}, firmware {self._build.firmware_hash}\n".encode()
@@ -103,15 +94,7 @@ class VirtualDevice:
     def _account(self, outcome: Outcome) -> None:
         changes = [(seconds(time_us), Power(state)) for time_us, state in outcome.seen["power"]]
         self._world.advance([(0.0, Power.AWAKE), *changes], seconds(outcome.seen["end"][0][0]))
-        if counts := self._world.counts:
-            [(up_packets, up_dropped)], [(down_packets, down_dropped)] = (
-                outcome.seen["up"],
-                outcome.seen["down"],
-            )
-            counts.up_packets += up_packets
-            counts.up_dropped += up_dropped
-            counts.down_packets += down_packets
-            counts.down_dropped += down_dropped
+        wiring.count(self._world, outcome.seen["up"][0], outcome.seen["down"][0])
 
     def _cycles(self, job: Job, outcome: Outcome, began_s: float) -> list[Cycle]:
         """Times, power and bytes are as the simulator saw them, whatever the firmware says."""

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pytest_mqtls.errors import FirmwareFailure, RigFault
+from pytest_mqtls.system.processes import child
 
 _RIG_FAULT = 20
+_NOT_EXECUTABLE = 126
 _NOT_LOADED = 127
 _SHOWN_BYTES = 4000
 
@@ -23,6 +25,8 @@ class Outcome:
     """`mark`: (time, wire bytes so far); `power`: (time, state); `up`, `down`: (packets, dropped); `end`."""
 
     def check(self, log: Path) -> None:
+        if self.status == _NOT_EXECUTABLE:
+            raise RigFault(f"cannot run the virtual device: {self.complaint}; set MQTLS_HOME to move it")
         if self.status == _NOT_LOADED:
             raise RigFault(
                 f"{self.complaint}; on Debian or Ubuntu: sudo apt-get install liblwip-dev libbearssl-dev"
@@ -39,37 +43,28 @@ class Outcome:
         )
 
 
-def simulate(
-    executable: Path, settings: Mapping[str, object], job: bytes, control: int, limit_s: float
-) -> Outcome:
-    """The simulator ties its own life to ours, and watches each cycle; `limit_s` is the last resort."""
+def simulate(executable: Path, settings: Mapping[str, object], job: bytes, limit_s: float) -> Outcome:
+    """The simulator watches each cycle itself; `limit_s` is the last resort."""
     with _memory(job) as stdin, _memory() as stdout, _memory() as observations:
-        given = {**settings, "parent": os.getpid(), "control": control, "observations": observations.fileno()}
+        given = {**settings, "observations": observations.fileno()}
         environment = {name: str(value) for name, value in given.items()}
         environment["LD_BIND_NOW"] = "1"  # once, rather than after every boot
+        streams = {"stdin": stdin, "stdout": stdout, "stderr": subprocess.PIPE}
         try:
-            ended = subprocess.run(
-                [executable],
-                env=environment,
-                stdin=stdin,
-                stdout=stdout,
-                stderr=subprocess.PIPE,
-                pass_fds=(control, observations.fileno()),
-                process_group=0,
-                timeout=limit_s,
-            )
+            with child([executable], env=environment, pass_fds=[observations.fileno()], **streams) as process:
+                _, errors = process.communicate(timeout=limit_s)
         except subprocess.TimeoutExpired:
             raise RigFault(f"the simulator did not finish within {limit_s:.0f} s") from None
         except OSError as error:
-            raise RigFault(f"cannot run the virtual device: {error}; set MQTLS_HOME to move it") from None
+            raise RigFault(f"cannot run the virtual device: {error}") from None
         seen: dict[str, list[tuple[int, int]]] = {what: [] for what in ("mark", "power", "up", "down", "end")}
         observations.seek(0)
         for line in observations:
             what, first, second = line.decode().split()
             seen[what].append((int(first), int(second)))
         stdout.seek(0)
-        complaint = ended.stderr[:_SHOWN_BYTES].decode(errors="replace").strip()
-        return Outcome(ended.returncode, stdout.read(), complaint, seen)
+        complaint = errors[:_SHOWN_BYTES].decode(errors="replace").strip()
+        return Outcome(process.returncode, stdout.read(), complaint, seen)
 
 
 def _memory(content: bytes = b"") -> BinaryIO:

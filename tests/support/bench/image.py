@@ -22,7 +22,7 @@ _MAGIC = b"EMULATE1"
 _PORT = [
     *sorted(Path(__file__).with_name("port").glob("*.[ch]")),
     SIMULATOR / "crypto.c",
-    SIMULATOR / "sim.h",
+    SIMULATOR / "model.h",
 ]
 _LINK_FLAGS = (
     "-s",

@@ -26,7 +26,7 @@ def test_a_build_goes_by_content_not_by_path(bench, tmp_path, monkeypatch):
     own = bench.device.load(None)
     assert bench.device.load(mutant(tmp_path, "workload.c", PUBLISH, "")) != own
     shutil.copy(bundled("firmware") / "core/workload.c", tmp_path / "core")
-    monkeypatch.setattr(build, "program", None)  # nothing may be compiled now
+    monkeypatch.setattr(processes, "run", None)  # nothing may be compiled now
     assert bench.device.load(tmp_path) == own
 
 

@@ -32,6 +32,14 @@ void board_advance_to(uint64_t time_us) {
             settings.cycle_limit_us / 1000000);
 }
 
+void board_compute(double instructions) {
+    static double owed_us; /* less than a tick of the clock */
+    owed_us += instructions * settings.instruction_us;
+    uint64_t whole_us = (uint64_t)owed_us;
+    owed_us -= (double)whole_us;
+    board_advance_to(lasting->now_us + whole_us);
+}
+
 void board_set_power(enum power power) {
     if (power != lasting->power)
         observe("power", lasting->now_us, power);
@@ -44,24 +52,27 @@ uint32_t port_now_us(void) {
     return (uint32_t)board_uptime_us();
 }
 
+static _Noreturn void power_off(enum ending ending) {
+    network_power_off(network, lasting->now_us);
+    check_network();
+    _exit(ending);
+}
+
 void port_deep_sleep_us(uint32_t span_us) {
     board_set_power(ASLEEP);
     board_advance_to(lasting->now_us + span_us);
-    link_run(lasting->now_us, false);
-    link_land();
-    relay_check_silence();
-    _exit(SLEPT);
+    power_off(SLEPT);
 }
 
 void port_mark_cycle(void) {
-    link_run(lasting->now_us, false);
+    network_run(network, lasting->now_us, false);
     bool woke = lasting->boots > 1 && !marked; /* the boot belongs to the cycle that it serves */
     marked = true;
     lasting->cycle_start_us = woke ? boot_us : lasting->now_us;
     observe("mark", lasting->cycle_start_us, lasting->wire_bytes);
     if (lasting->marks++ > settings.count)
         end(FIRMWARE_FAILURE, "it ran more cycles than the %" PRIu64 " of its job", settings.count);
-    memset(lasting->draws, 0, sizeof lasting->draws);
+    draws_next_cycle(&lasting->network.draws);
     lasting->console_bytes = 0;
     restart_watchdog();
 }
@@ -100,9 +111,7 @@ int port_console_read(void) {
     }
     if (size > 0)
         return input[taken++];
-    link_land();
-    relay_check_silence();
-    _exit(FINISHED);
+    power_off(FINISHED);
 }
 
 void port_console_write(const char *text, size_t size) {
@@ -115,5 +124,5 @@ void port_console_write(const char *text, size_t size) {
 
 void port_entropy(void *data, size_t size) {
     for (size_t i = 0; i < size; i++)
-        ((uint8_t *)data)[i] = (uint8_t)draw_bits(STREAM_ENTROPY);
+        ((uint8_t *)data)[i] = (uint8_t)draw_bits(&lasting->network.draws, STREAM_ENTROPY);
 }

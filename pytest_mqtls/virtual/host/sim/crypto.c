@@ -2,19 +2,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "sim.h"
+#include "model.h"
 
 static void charge(const char *operation, double times) {
-    static double owed_us; /* less than a tick of the clock */
     char name[64];
     snprintf(name, sizeof name, "cost_%s", operation);
     const char *instructions = getenv(name);
     if (!instructions)
         end(RIG_FAULT, "the firmware used %s, which has no cost in the virtual rig's table", operation);
-    owed_us += atof(instructions) * times * settings.instruction_us;
-    uint64_t whole_us = (uint64_t)owed_us;
-    owed_us -= (double)whole_us;
-    board_advance_to(lasting->now_us + whole_us);
+    board_compute(atof(instructions) * times);
 }
 
 static void charge_rsa(const char *use, size_t bits) {

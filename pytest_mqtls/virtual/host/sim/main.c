@@ -21,6 +21,7 @@
 
 struct settings settings;
 struct lasting *lasting;
+struct network *network;
 
 void end(enum ending ending, const char *format, ...) {
     va_list arguments;
@@ -28,6 +29,11 @@ void end(enum ending ending, const char *format, ...) {
     vdprintf(STDERR_FILENO, format, arguments);
     va_end(arguments);
     _exit(ending);
+}
+
+void check_network(void) {
+    if (network_fault(network))
+        end(network_blames_firmware(network) ? FIRMWARE_FAILURE : RIG_FAULT, "%s", network_fault(network));
 }
 
 void observe(const char *what, uint64_t first, uint64_t second) {
@@ -51,18 +57,13 @@ static const char *setting(const char *name) {
 
 static void read_settings(void) {
     settings = (struct settings){
-        .seed = strtoull(setting("seed"), NULL, 10),
         .count = strtoull(setting("count"), NULL, 10),
         .boot_us = strtoull(setting("boot_us"), NULL, 10),
-        .delay_us = strtoull(setting("delay_us"), NULL, 10),
         .cycle_limit_us = strtoull(setting("cycle_limit_us"), NULL, 10),
         .join_us = atof(setting("join_us")),
         .join_spread = atof(setting("join_spread")),
-        .loss = atof(setting("loss")),
         .instruction_us = atof(setting("instruction_us")),
         .observations = atoi(setting("observations")),
-        .control = atoi(setting("control")),
-        .broker_socket = setting("broker_socket"),
     };
 }
 
@@ -92,7 +93,8 @@ static void die_with(pid_t parent) {
 
 static int boot(void) {
     pid_t parent = getpid();
-    relay_prepare_boot();
+    network_prepare_fork(network);
+    check_network();
     pid_t child = fork();
     if (child == 0) {
         die_with(parent);
@@ -115,19 +117,19 @@ static int boot(void) {
 }
 
 int main(void) {
-    die_with(atoi(setting("parent")));
     read_settings();
     catch_crashes();
     lasting = mmap(NULL, sizeof *lasting, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (lasting == MAP_FAILED)
+    if (lasting == MAP_FAILED || !(network = network_open(setting("network"), &lasting->network, NULL, NULL)))
         end(RIG_FAULT, "the simulator is out of memory");
 
     int ending;
     do
         ending = boot();
     while (ending == SLEPT);
-    observe("up", lasting->packets[UP], lasting->dropped[UP]);
-    observe("down", lasting->packets[DOWN], lasting->dropped[DOWN]);
+    observe("up", lasting->network.packets[NETWORK_UP], lasting->network.dropped[NETWORK_UP]);
+    observe("down", lasting->network.packets[NETWORK_DOWN], lasting->network.dropped[NETWORK_DOWN]);
     observe("end", lasting->now_us, 0);
+    network_close(network);
     return ending;
 }

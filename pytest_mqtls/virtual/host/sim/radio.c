@@ -37,20 +37,21 @@ static err_t transmit(struct netif *netif, struct pbuf *packet, const ip4_addr_t
     uint8_t bytes[MTU_BYTES];
     u16_t size = pbuf_copy_partial(packet, bytes, sizeof bytes, 0);
     lasting->wire_bytes += size;
-    link_send(UP, lasting->now_us, bytes, size);
+    network_send(network, lasting->now_us, bytes, size);
     return ERR_OK;
 }
 
 static void receive_arrivals(void) {
-    link_run(lasting->now_us, false);
-    for (struct packet *packet; (packet = link_receive()); free(packet)) {
+    uint8_t packet[NETWORK_MTU_BYTES];
+    for (u16_t size; (size = (u16_t)network_receive(network, lasting->now_us, packet));) {
         if (!joined)
             continue;
-        struct pbuf *copy = pbuf_alloc(PBUF_RAW, packet->size, PBUF_RAM);
-        pbuf_take(copy, packet->bytes, packet->size);
-        lasting->wire_bytes += packet->size;
+        struct pbuf *copy = pbuf_alloc(PBUF_RAW, size, PBUF_RAM);
+        pbuf_take(copy, packet, size);
+        lasting->wire_bytes += size;
         ip4_input(copy, &interface);
     }
+    check_network();
 }
 
 static err_t set_up(struct netif *netif) {
@@ -63,7 +64,8 @@ void radio_start(void) {
     ip4_addr_t address, mask;
     IP4_ADDR(&address, 192, 0, 2, 2);
     IP4_ADDR(&mask, 255, 255, 255, 0);
-    srand((unsigned)draw_bits(STREAM_ENTROPY)); /* lwIP picks its first port with rand */
+    srand((unsigned)draw_bits(&lasting->network.draws,
+                              STREAM_ENTROPY)); /* lwIP picks its first port with rand */
     lwip_init();
     netif_add(&interface, &address, &mask, NULL, NULL, set_up, ip4_input);
     netif_set_default(&interface);
@@ -83,7 +85,7 @@ void port_wait_us(uint32_t at_most_us) {
             return;
         uint64_t timer_us =
             lasting->now_us - board_uptime_us() % 1000 + sys_timeouts_sleeptime() * UINT64_C(1000);
-        board_advance_to(link_run(LWIP_MIN(end_us, timer_us), true));
+        board_advance_to(network_run(network, LWIP_MIN(end_us, timer_us), true));
     }
 }
 
@@ -92,7 +94,8 @@ bool port_wifi_join(const char *ssid, const char *password, uint32_t at_most_us,
     *wifi = (struct port_wifi){0};
     if (joined)
         return true;
-    double takes_us = settings.join_us * exp(settings.join_spread * draw_normal(STREAM_JOIN));
+    double takes_us =
+        settings.join_us * exp(settings.join_spread * draw_normal(&lasting->network.draws, STREAM_JOIN));
     board_advance_to(lasting->now_us + (uint64_t)fmin(takes_us, at_most_us));
     receive_arrivals();
     sys_check_timeouts();

@@ -2,7 +2,7 @@
 #ifndef MQTLS_BENCH_H
 #define MQTLS_BENCH_H
 
-#include "sim.h" /* the virtual rig's, whose cryptography and costs are used here too */
+#include "model.h" /* the virtual rig's, whose cryptography and costs are used here too */
 
 /* From the environment. */
 double bench_setting(const char *name);

@@ -14,9 +14,6 @@
 #define WATCHDOG_S 3 /* of the host's CPU */
 #define CONSOLE_WAIT_MS 200
 
-static struct lasting cpu;
-struct lasting *lasting = &cpu;
-struct settings settings;
 static uint64_t origin_us;
 
 void end(enum ending ending, const char *format, ...) {
@@ -58,9 +55,8 @@ void bench_feed_watchdog(void) {
     setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = WATCHDOG_S}, NULL);
 }
 
-/* How the cryptography charges its cost. `now_us` stays 0, so the time is a span. */
-void board_advance_to(uint64_t time_us) {
-    bench_pause_us(time_us);
+void board_compute(double instructions) {
+    bench_pause_us((uint64_t)(instructions * bench_setting("instruction_us")));
 }
 
 static void announce(enum power power, uint32_t span_us) {
@@ -131,7 +127,6 @@ void port_entropy(void *data, size_t size) {
 
 int main(void) {
     origin_us = (uint64_t)(bench_setting("clock_starts_s") * 1e6);
-    settings.instruction_us = bench_setting("instruction_us");
     bench_feed_watchdog();
     radio_start();
     pause_until((uint64_t)(bench_setting("booted_s") * 1e6));

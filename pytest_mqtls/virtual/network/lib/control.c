@@ -1,0 +1,144 @@
+/* The library's own MQTT connection to the broker. A PINGREQ on it gives the broker a turn, and a
+ * subscription on it dates each message in virtual time, whether or not the device used TLS.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "parts.h"
+
+#define PATIENCE_S 20 /* of real time: a broker that is silent for so long is dead */
+#define READ_BYTES 4096
+#define RETAINED 1
+
+enum { CONNACK = 2, PUBLISH, PUBACK, PUBREC, PUBREL, PUBCOMP, PINGREQ = 12, PINGRESP, DISCONNECT };
+
+int broker_socket(struct network *network) {
+    int made = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (made < 0)
+        network_fail(network, "the simulator cannot open a socket: %m");
+    struct timeval patience = {.tv_sec = PATIENCE_S};
+    setsockopt(made, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    setsockopt(made, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    return made;
+}
+
+bool broker_connect(struct network *network, int socket, const char *path) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (!*path) /* an empty name would be one in Linux's abstract namespace */
+        return false;
+    if (!memccpy(address.sun_path, path, '\0', sizeof address.sun_path))
+        errno = ENAMETOOLONG;
+    else if (TEMP_FAILURE_RETRY(connect(socket, (struct sockaddr *)&address, sizeof address)) == 0)
+        return true;
+    if (errno != ECONNREFUSED && errno != ENOENT)
+        network_fail(network, "cannot connect to the broker at %s: %m", path);
+    return false;
+}
+
+static void say(struct network *network, const uint8_t *packet, size_t size) {
+    if (TEMP_FAILURE_RETRY(send(network->control.socket, packet, size, MSG_NOSIGNAL)) != (ssize_t)size)
+        network_fail(network, "the broker stopped answering; see its log");
+}
+
+/* Reads until that many bytes are held. */
+static bool fill(struct network *network, size_t size) {
+    struct control *control = &network->control;
+    if (size > control->room) {
+        uint8_t *larger = realloc(control->bytes, size + READ_BYTES);
+        if (!larger) {
+            network_fail(network, "the virtual network is out of memory");
+            return false;
+        }
+        control->bytes = larger;
+        control->room = size + READ_BYTES;
+    }
+    while (control->size < size && !network_fault(network)) {
+        ssize_t part = TEMP_FAILURE_RETRY(
+            recv(control->socket, control->bytes + control->size, control->room - control->size, 0));
+        if (part > 0)
+            control->size += (size_t)part;
+        else
+            network_fail(network, "the broker stopped answering; see its log");
+    }
+    return !network_fault(network);
+}
+
+static void take_message(struct network *network, uint8_t flags, const uint8_t *body, size_t size) {
+    unsigned qos = flags >> 1 & 3;
+    size_t topic_bytes = (size_t)(body[0] << 8 | body[1]), head = 2 + topic_bytes + (qos ? 2 : 0);
+    if (head > size)
+        return;
+    if (qos)
+        say(network, (uint8_t[]){(qos == 1 ? PUBACK : PUBREC) << 4, 2, body[head - 2], body[head - 1]}, 4);
+    if (!(flags & RETAINED)) /* a retained one is from before we subscribed */
+        network_tell(network, (struct network_event){.what = NETWORK_MESSAGE,
+                                                     .topic = body + 2,
+                                                     .topic_bytes = topic_bytes,
+                                                     .payload = body + head,
+                                                     .payload_bytes = size - head,
+                                                     .qos = qos});
+}
+
+/* Deals with the broker's next packet, and returns its type, or 0 after a fault. */
+static unsigned take_packet(struct network *network) {
+    struct control *control = &network->control;
+    size_t head = 1, size = 0;
+    do {
+        if (!fill(network, head + 1))
+            return 0;
+        size |= (size_t)(control->bytes[head] & 127) << 7 * (head - 1);
+    } while ((control->bytes[head++] & 128) && head <= 4);
+    if (!fill(network, head + size))
+        return 0;
+
+    unsigned type = control->bytes[0] >> 4;
+    const uint8_t *body = control->bytes + head;
+    if (type == PUBLISH && size >= 2)
+        take_message(network, control->bytes[0], body, size);
+    else if (type == PUBREL && size >= 2)
+        say(network, (uint8_t[]){PUBCOMP << 4, 2, body[0], body[1]}, 4);
+    else if (type == CONNACK && (size < 2 || body[1]))
+        network_fail(network, "the broker refused the simulator's login; see its log");
+    control->size -= head + size;
+    memmove(control->bytes, body + size, control->size);
+    return type;
+}
+
+bool control_ping(struct network *network) {
+    if (network->control.socket < 0 || network_fault(network))
+        return false;
+    say(network, (uint8_t[]){PINGREQ << 4, 0}, 2);
+    bool carried = false;
+    for (unsigned type; (type = take_packet(network)) && type != PINGRESP;)
+        carried |= type == PUBLISH || type == PUBREL;
+    return carried;
+}
+
+void control_open(struct network *network) {
+    /* At QoS 2, so that each message keeps its own. `#` leaves out topics that begin with $, as Amazon's do.
+     */
+    static const uint8_t subscribe[] = "\x82\x0f\0\1\0\1#\2\0\6$aws/#\2";
+    network->control.socket = broker_socket(network);
+    if (!broker_connect(network, network->control.socket, network->settings.plain_socket)) {
+        control_close(network);
+        return;
+    }
+    say(network, network->settings.login, network->settings.login_bytes);
+    take_packet(network);
+    if (network->settings.messages)
+        say(network, subscribe, sizeof subscribe - 1);
+}
+
+void control_close(struct network *network) {
+    if (network->control.socket >= 0) {
+        send(network->control.socket, (uint8_t[]){DISCONNECT << 4, 0}, 2, MSG_NOSIGNAL | MSG_DONTWAIT);
+        close(network->control.socket);
+    }
+    free(network->control.bytes);
+    network->control = (struct control){.socket = -1};
+}

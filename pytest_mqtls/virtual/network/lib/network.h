@@ -1,0 +1,86 @@
+/* All that lies beyond a virtual device's radio: a lossy link, the broker host's end of TCP, and a relay to
+ * the real broker. It takes and gives IPv4 packets, and knows nothing of the engine that runs the device.
+ *
+ * The device is not trusted. Whatever address and port it asks for, its bytes reach one of the two unix
+ * sockets in the settings, or nothing. Times are virtual microseconds, and must never go back.
+ */
+#ifndef MQTLS_NETWORK_H
+#define MQTLS_NETWORK_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "draws.h"
+
+#define NETWORK_MTU_BYTES 1500
+#define NETWORK_NEVER UINT64_MAX
+
+enum network_direction { NETWORK_UP, NETWORK_DOWN }; /* from the device; to the device */
+
+/* What outlasts a boot. The engine owns it and starts it as zeros. It may lie in shared memory. */
+struct network_history {
+    struct draws draws;              /* the engine draws from these too, and begins each cycle */
+    uint64_t packets[2], dropped[2]; /* by direction */
+};
+
+enum network_happening {
+    NETWORK_REFUSED,        /* a SYN, while the broker is down */
+    NETWORK_CONNECTED,      /* TCP's handshake is complete */
+    NETWORK_SPOKE_MQTT,     /* the connection's first byte chose the plain listener */
+    NETWORK_SPOKE_TLS,      /* or the TLS listener */
+    NETWORK_SPOKE_OTHER,    /* or neither, and the connection is closed */
+    NETWORK_TLS_READY,      /* the device sent its first record of application data */
+    NETWORK_BROKER_HUNG_UP, /* before the device did */
+    NETWORK_MESSAGE,        /* the broker passed a message on to its subscribers */
+};
+
+/* Its pointers hold only during the call. */
+struct network_event {
+    enum network_happening what;
+    uint64_t time_us;
+    uint16_t port; /* that the device asked for; 0 for a message */
+    const uint8_t *topic, *payload;
+    size_t topic_bytes, payload_bytes;
+    unsigned qos;
+};
+
+/* Must not call the network. */
+typedef void network_observer(void *context, const struct network_event *event);
+
+struct network;
+
+/* `settings` is the text that wiring.py makes. The observer may be NULL. Returns NULL if out of memory. */
+struct network *network_open(const char *settings, struct network_history *history,
+                             network_observer *observer, void *context);
+/* Takes new settings at that time, and keeps the connections if the broker did. Whatever the broker has
+ * said meanwhile sets out for the device. */
+void network_configure(struct network *network, uint64_t now_us, const char *settings);
+void network_close(struct network *network);
+
+/* NULL, or why the run cannot go on. From the first fault on, nothing is carried. */
+const char *network_fault(const struct network *network);
+/* Whether that fault is the firmware's. Otherwise it is the rig's. */
+bool network_blames_firmware(const struct network *network);
+
+/* Takes any bytes. What is not a whole TCP segment in IPv4 is ignored. */
+void network_send(struct network *network, uint64_t now_us, const void *packet, size_t size);
+/* Runs the far side up to that time or, if listening, until a packet reaches the device. Returns when. */
+uint64_t network_run(struct network *network, uint64_t until_us, bool listening);
+/* Runs the far side up to now, and gives the next packet that has reached the device: its size, or 0. */
+size_t network_receive(struct network *network, uint64_t now_us, uint8_t packet[NETWORK_MTU_BYTES]);
+/* Before this time, network_receive has nothing to do, unless the device sends first. */
+uint64_t network_due_us(const struct network *network);
+
+/* The device sleeps or is reset. What it has sent still arrives, and nothing more reaches it on the old
+ * connections. The broker is not told, and keeps them until their keep-alive runs out. */
+void network_power_off(struct network *network, uint64_t now_us);
+
+/* Adds to the capture file, if there is one, an IPv4 packet that the engine dealt with itself. */
+void network_capture(struct network *network, uint64_t now_us, const void *packet, size_t size);
+
+/* For an engine that forks for each boot: call it before each fork. The boot's first connection then uses a
+ * socket that the parent holds too, so the broker sees no end of it when the boot's process ends. */
+void network_prepare_fork(struct network *network);
+
+#endif

@@ -1,0 +1,129 @@
+/* The library's state, and what its parts ask of each other. Engines include network.h alone. */
+#ifndef MQTLS_PARTS_H
+#define MQTLS_PARTS_H
+
+#include "link.h"
+#include "segment.h"
+
+#define MOST_CONNECTIONS 8
+#define KEPT_BOOTS 16
+
+/* The broker's end of one connection, as a socket to the real broker. */
+struct relay {
+    int socket; /* -1 until the device's first byte has chosen a listener */
+    bool hung_up;
+    bool watching_records; /* of TLS, until the first with application data */
+    size_t record_header_seen, record_left;
+};
+
+struct receiver {
+    uint32_t expected;     /* the device's next byte */
+    size_t held;           /* bytes from `expected` to the end of those out of order */
+    size_t unacknowledged; /* bytes owed an ACK */
+    bool finished;
+    bool interactive; /* the broker has been answering, so an ACK waits for a ride */
+    uint64_t ack_due_us;
+};
+
+struct sender {
+    uint32_t oldest, next, highest; /* unacknowledged; to be sent; ever sent */
+    size_t queued;                  /* bytes from `oldest` */
+    size_t segment_bytes, device_window_bytes;
+    bool fin_acknowledged;
+    unsigned window_segments, repeated_acks, retries;
+    uint64_t resend_due_us, timeout_us, mean_trip_us, trip_spread_us;
+    uint64_t timed_since_us; /* NETWORK_NEVER if no segment can give a round-trip time */
+    uint32_t timed_end;
+};
+
+struct buffers {
+    uint8_t incoming[SEGMENT_WINDOW_BYTES], arrived[SEGMENT_WINDOW_BYTES];
+    uint8_t outgoing[256 * 1024];
+};
+
+struct connection {
+    struct network *network;
+    struct buffers *buffers;
+    enum { CLOSED, ABANDONED, OPENING, OPEN } state; /* abandoned: only the broker still holds it */
+    uint64_t heard_us;
+    struct ends ends;
+    struct relay relay;
+    struct receiver receiver;
+    struct sender sender;
+};
+
+/* The library's own MQTT connection to the broker. */
+struct control {
+    int socket; /* -1 while the broker is down */
+    uint8_t *bytes;
+    size_t size, room;
+};
+
+struct network {
+    struct network_settings settings;
+    struct network_history *history;
+    network_observer *observer;
+    void *context;
+
+    uint64_t now_us; /* of the far side, which runs only when the device looks, and then catches up */
+    struct line up, down;
+    struct connection connections[MOST_CONNECTIONS];
+    struct control control;
+    int capture;
+
+    int spare_socket, kept_sockets[KEPT_BOOTS];
+    uint64_t forks;
+
+    char fault[256];
+    bool firmware_to_blame;
+
+    struct buffers buffers[MOST_CONNECTIONS];
+};
+
+/* network.c */
+void network_fail(struct network *network, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void network_tell(struct network *network, struct network_event event);
+void network_answer(struct network *network, const struct segment *segment);
+
+/* peer.c */
+void peer_receive(struct network *network, const struct segment *got);
+uint64_t peer_due_us(const struct network *network);
+void peer_expire(struct network *network);
+/* Sends what the broker has said on any connection. */
+void peer_send_queued(struct network *network);
+void peer_abandon(struct network *network);
+/* Sends a segment that acknowledges all so far. */
+void connection_send(struct connection *connection, uint8_t flags, uint32_t sequence, size_t size);
+void connection_reset(struct connection *connection, const struct segment *got);
+void connection_close(struct connection *connection);
+void connection_tell(struct connection *connection, enum network_happening what);
+
+/* sender.c */
+void sender_start(struct connection *connection, const struct segment *syn);
+void sender_repeat_syn_ack(struct connection *connection);
+void sender_take_acknowledgement(struct connection *connection, const struct segment *got);
+void sender_send_queued(struct connection *connection);
+void sender_expire(struct connection *connection);
+
+/* receiver.c */
+void receiver_take_data(struct connection *connection, const struct segment *got);
+void receiver_expire(struct connection *connection);
+
+/* relay.c */
+/* Hands the bytes, and the FIN, to the broker, and queues all that it says to them on any connection. */
+void relay_exchange(struct connection *connection, const uint8_t *data, size_t size, bool fin);
+/* Waits until the broker has nothing more to do, and queues all that it has said. */
+void relay_settle(struct network *network);
+void relay_check_silence(struct network *network);
+void relay_close(struct connection *connection);
+
+/* control.c */
+int broker_socket(struct network *network);
+/* False if nothing listens there. */
+bool broker_connect(struct network *network, int socket, const char *path);
+void control_open(struct network *network);
+/* Returns when the broker has had a turn, and says whether it passed on a message in it. */
+bool control_ping(struct network *network);
+void control_close(struct network *network);
+
+#endif

@@ -1,0 +1,25 @@
+/* The network's settings, read from lines of `name=value`. */
+#ifndef MQTLS_SETTINGS_H
+#define MQTLS_SETTINGS_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct network_settings {
+    uint64_t seed, delay_us;
+    double loss;
+    unsigned connections;  /* at one time; 0 for as many as there is room for */
+    unsigned window_bytes; /* caps what the device offers; 0 for no cap */
+    bool messages;         /* whether the observer hears of them */
+    char plain_socket[PATH_MAX], tls_socket[PATH_MAX];
+    char capture[PATH_MAX]; /* empty for none */
+    uint8_t login[2048];    /* an MQTT CONNECT packet */
+    size_t login_bytes;
+};
+
+/* False if a line is not understood. */
+bool settings_parse(const char *text, struct network_settings *settings);
+
+#endif
