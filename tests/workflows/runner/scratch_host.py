@@ -19,10 +19,14 @@ done
 echo mounted
 exec sleep infinity
 """
-# What needs the internet, or systemd as process 1, only notes that it was called.
+# What needs the internet, a Raspberry Pi, or systemd as process 1, only notes that it was called.
 _STAND_INS = {
     "apt-get": 'echo "apt-get $*" >>/run/calls; touch /run/installed',
     "dpkg-query": "[ -e /run/installed ] && echo installed",
+    "raspi-config": """case "$*" in
+        "nonint get_i2c") if [ -e /run/i2c ]; then echo 0; else echo 1; fi ;;
+        "nonint do_i2c 0") touch /run/i2c ;;
+    esac""",
     "systemctl": """case $1 in
         is-enabled) [ -e /run/enable ] ;;
         is-active) [ -e /run/restart ] ;;

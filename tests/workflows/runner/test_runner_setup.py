@@ -1,5 +1,7 @@
 import json
+import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -51,6 +53,23 @@ def test_bad_arguments(arguments, message):
     assert message in done.stderr
 
 
+@pytest.mark.parametrize("event", ["pull_request", "pull_request_review", "pull_request_review_comment"])
+@pytest.mark.parametrize("call", ['bash -e -o pipefail "$0"', 'timeout 10 sh -e "$0"'])
+def test_no_step_of_a_pull_request_runs_after_the_hook(tmp_path, event, call):
+    """Like GitHub's, this worker goes on to the steps with `if: always()` when the hook has failed."""
+    worker = tmp_path / "Runner.Worker"
+    worker.symlink_to("/bin/sh")
+    done = subprocess.run(
+        [worker, "-c", f"{call}; echo the fork ran", RUNNER / "job-hook.sh"],
+        env={"PATH": os.defpath, "GITHUB_EVENT_NAME": event},
+        capture_output=True,
+        text=True,
+        timeout=30,
+    )
+    assert (done.returncode, done.stdout) == (-signal.SIGKILL, "")
+    assert "runs no job that a pull request started" in done.stderr
+
+
 @heavy
 def test_shellcheck():
     assert subprocess.run(["shellcheck", SETUP, RUNNER / "job-hook.sh"]).returncode == 0
@@ -73,6 +92,8 @@ def test_from_a_fresh_host_to_a_registered_runner_and_again(host, everything, tm
     assert "good-token" not in said + registered["arguments"]
     assert set(host.output("id", "-nG", USER).split()) == {USER, "dialout", "i2c"}
     assert host.output("stat", "-c", "%U %a", HELPER, "/etc/mqtls/secrets.env") == "root 755\nroot 600\n"
+    assert host.run("test", "-e", "/run/i2c").returncode == 0
+    assert "libusb-1.0-0" in host.output("grep", "apt-get.*install", "/run/calls")
     assert host.output("tail", "-1", "/run/calls") == "systemctl restart mqtls-runner.service\n"
     assert "mqtls-runner" not in host.run("systemd-analyze", "verify", UNIT).stderr
     assert host.run("systemd-analyze", "verify", UNIT).returncode == 0
@@ -82,8 +103,6 @@ def test_from_a_fresh_host_to_a_registered_runner_and_again(host, everything, tm
         hook = environment[f"ACTIONS_RUNNER_HOOK_JOB_{moment}"]
         ran = host.output("runuser", "-u", USER, "--", "bash", "-e", hook, **environment)
         assert ran == f"mqtls reset on /etc/mqtls/rig.toml as {USER}\n"
-    from_a_fork = host.run("bash", "-e", hook, GITHUB_EVENT_NAME="pull_request", **environment)
-    assert (from_a_fork.returncode, from_a_fork.stdout) == (1, "")
 
     host.output("sh", "-c", "echo SECRET=kept >/etc/mqtls/secrets.env")
     before = host.changes()
