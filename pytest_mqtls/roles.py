@@ -11,11 +11,11 @@ A driver is a module with
 Another package adds one through the entry-point group `pytest_mqtls.device`, `.broker`, `.link` or `.meter`.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
@@ -52,6 +52,14 @@ class Clock(Protocol):
         """Lets the rig run until then. It returns at once if that time has passed."""
 
 
+class Supply(Protocol):
+    """A meter that also feeds the board. Its driver declares `SUPPLIES = True`, and starts with it off."""
+
+    volts: float
+
+    def switch(self, on: bool) -> None: ...
+
+
 @dataclass(frozen=True)
 class Site:
     """What every driver of one rig shares."""
@@ -64,6 +72,8 @@ class Site:
     """Kept with the run, and published by CI: no secret goes here."""
     base: Path
     """Relative paths in the rig file start here."""
+    supply: Callable[[], Supply | None] = lambda: None
+    """Opens the board's supply, if the rig has one. The device's driver switches it on."""
 
 
 @dataclass(frozen=True)
@@ -222,6 +232,22 @@ class Meter(Protocol):
 
     def trace(self, start_s: float, end_s: float) -> list[tuple[float, float]]:
         """(time, watts), each holding until the next."""
+
+
+@dataclass(frozen=True)
+class RangeUse:
+    """How a span was divided among `Accuracy.ranges`, and how much of it stands in for lost samples."""
+
+    energy_shares: tuple[float, ...]
+    time_shares: tuple[float, ...]
+    bridged_s: float
+
+
+@runtime_checkable
+class AutoRanging(Protocol):
+    """A meter that changes its range by itself."""
+
+    def range_use(self, start_s: float, end_s: float) -> RangeUse: ...
 
 
 @dataclass(frozen=True)

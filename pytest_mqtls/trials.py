@@ -15,6 +15,16 @@ class Accuracy:
     offset_limit_w: float = 0.0
     timebase_limit: float = 0.0
     modelled: bool = False
+    ranges: tuple[tuple[float, float], ...] = ()
+    """For a meter that changes range by itself: each range's gain and offset limit, the top range last.
+
+    The limits above are then those of the top range. What a lower one read of a trial's value NAME is in
+    the trial as `on_range(NAME, index)`.
+    """
+
+
+def on_range(name: str, index: int) -> str:
+    return f"range{index + 1}_{name}"
 
 
 @dataclass(frozen=True, slots=True)

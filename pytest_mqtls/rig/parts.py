@@ -10,7 +10,7 @@ from pytest_mqtls.errors import MissingPart, RigFault
 from pytest_mqtls.rig import registry
 from pytest_mqtls.rig.lock import exclusive
 from pytest_mqtls.rig.spec import RigSpec
-from pytest_mqtls.roles import Broker, Build, Device, Link, Meter, Section, Site
+from pytest_mqtls.roles import Broker, Build, Device, Link, Meter, Section, Site, Supply
 from pytest_mqtls.runners.base import Runner
 from pytest_mqtls.runners.table import RUNNERS
 from pytest_mqtls.system.clock import WallClock
@@ -21,7 +21,7 @@ class Parts:
         self.spec = spec
         self.cleared: list[str] = []
         self._announce = announce
-        self._site = Site(spec.name, spec.new_clock(), spec.state, logs, spec.base)
+        self._site = Site(spec.name, spec.new_clock(), spec.state, logs, spec.base, self._supply)
         self._stack = ExitStack()
         self._open: dict[object, Any] = {}
         self._faults: dict[object, RigFault] = {}
@@ -79,6 +79,10 @@ class Parts:
         if "meter" in self._open:
             found["meter"] = {"identity": self.meter().accuracy.identity}
         return found
+
+    def _supply(self) -> Supply | None:
+        supplies = self.has("meter") and self.spec.choices["meter"].driver.supplies
+        return cast(Supply, self.meter()) if supplies else None
 
     def _role(self, role: str, *needs: Callable[[], object]) -> object:
         if not self.has(role):

@@ -35,6 +35,7 @@ _OURS = {
         "wt310": "drivers.meter.wt310",
         "scpi": "drivers.meter.scpi",
         "ina219": "drivers.meter.ina219",
+        "ppk2": "drivers.meter.ppk2",
     },
     "hosts": {"hosts": "drivers.host.hosts"},
 }
@@ -73,6 +74,11 @@ class Driver:
     def serves_hosts(self) -> bool:
         """It is a link that can also impair the traffic between Linux hosts."""
         return getattr(self.module, "SERVES_HOSTS", False)
+
+    @property
+    def supplies(self) -> bool:
+        """It is a meter that also feeds the board."""
+        return getattr(self.module, "SUPPLIES", False)
 
     @contextmanager
     def connect(self, settings: Section, site: Site, *others: object) -> Iterator[Any]:

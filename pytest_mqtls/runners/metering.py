@@ -2,9 +2,11 @@
 
 import json
 import math
+from collections.abc import Mapping
 from pathlib import Path
 
-from pytest_mqtls.roles import Meter
+from pytest_mqtls.roles import AutoRanging, Meter
+from pytest_mqtls.trials import on_range
 
 TRACES = "cycle-traces.jsonl"
 _TRACE_FORMAT = 1
@@ -24,6 +26,28 @@ def energies(meter: Meter, start_s: float, awake_s: float, end_s: float) -> dict
         seconds = (start_s + second for second in range(math.ceil(end_s - start_s - 1e-6)))
         values["power_squares_w2"] = sum(meter.energy_j(at_s, min(at_s + 1, end_s)) ** 2 for at_s in seconds)
     return values
+
+
+def by_range(meter: Meter, values: Mapping[str, float], start_s: float, end_s: float) -> dict[str, float]:
+    """What a meter that changes range adds to a trial's values, so that the band can follow the ranges.
+
+    The trial's wake begins at `start_s`, and the sleep that was metered ends at `end_s`.
+    """
+    if not isinstance(meter, AutoRanging):
+        return {}
+    spans = {
+        ("wake_energy_j", "awake_s"): (start_s, start_s + values["awake_s"]),
+        ("sleep_energy_j", "sleep_s"): (end_s - values.get("sleep_s", 0.0), end_s),
+        ("energy_j", "duration_s"): (start_s, end_s),
+    }
+    found = {"meter_bridged_s": meter.range_use(start_s, end_s).bridged_s}
+    for names, span in spans.items():
+        if all(name in values for name in names):
+            use = meter.range_use(*span)
+            for name, shares in zip(names, (use.energy_shares, use.time_shares), strict=True):
+                lower = enumerate(shares[:-1])
+                found |= {on_range(name, index): share * values[name] for index, share in lower if share}
+    return found
 
 
 def keep_trace(

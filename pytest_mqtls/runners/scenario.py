@@ -113,6 +113,7 @@ class ScenarioRunner:
         if self._parts.has("meter"):
             meter = self._parts.meter()
             energies = metering.energies(meter, cycle.start_s, cycle.awake_s, cycle.end_s)
+            energies |= metering.by_range(meter, values | energies, cycle.start_s, cycle.end_s)
             values |= energies
             meters["device"] = meter.accuracy
             modelled += energies if meter.accuracy.modelled else []

@@ -10,7 +10,7 @@ from GTC import ureal
 from numpy.typing import NDArray
 
 from pytest_mqtls.errors import BadInput, MissingPart
-from pytest_mqtls.trials import Accuracy, Trial
+from pytest_mqtls.trials import Accuracy, Trial, on_range
 
 Real: TypeAlias = Any
 """GTC's UncertainReal, which has no type information."""
@@ -112,9 +112,18 @@ class Cell:
         for meter, mask in meters.items():
             gain, offset, timebase = self._errors.of_meter(meter)
             read = self.mean_of(energies * mask) * (1 + gain) + offset * self.mean_of(spans * mask)
+            limit_j = meter.offset_limit_w * (spans @ mask)
+            # What a lower range read has that range's errors in place of those of the top one.
+            for index, limits in enumerate(meter.ranges[:-1]):
+                part_j, part_s = (float(self._on_range(one, index) @ mask) for one in (name, over))
+                own_gain, own_offset, _ = self._errors.of_meter(
+                    Accuracy(on_range(meter.identity, index), *limits)
+                )
+                read += ((own_gain - gain) * part_j + (own_offset - offset) * part_s) / len(mask)
+                limit_j += (limits[1] - meter.offset_limit_w) * part_s
             total += read * (1 + timebase)
-            if abs(energies @ mask) < meter.offset_limit_w * (spans @ mask):
-                self.unresolved_w = meter.offset_limit_w
+            if abs(energies @ mask) < limit_j:
+                self.unresolved_w = float(limit_j / (spans @ mask)) if meter.ranges else meter.offset_limit_w
         return total
 
     def seconds(self, name: str = "duration_s", side: str = "device") -> Real:
@@ -126,6 +135,9 @@ class Cell:
             self.mean_of(samples * mask) * (1 + self._errors.of_meter(meter)[2])
             for meter, mask in self._meters(side).items()
         )
+
+    def _on_range(self, name: str, index: int) -> Samples:
+        return np.array([values.get(on_range(name, index), 0.0) for values in self._values])
 
     def _meters(self, side: str) -> dict[Accuracy, Samples]:
         """Which trials each meter read: a resumed run may have changed range."""

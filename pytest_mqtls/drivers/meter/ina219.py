@@ -26,8 +26,8 @@ SHUNT_STEP_V, BUS_STEP_V = 10e-6, 4e-3
 FULL_SCALES_V = (0.04, 0.08, 0.16, 0.32)
 OFFSET_LIMITS_V = (100e-6, 125e-6, 150e-6, 200e-6)
 INPUT_BIAS_A = 20e-6
-GAIN_LIMIT = 0.01 + 0.005
-"""Of the current, over temperature, and of the bus voltage."""
+GAIN_LIMIT = 0.01 + 0.01
+"""The limit of the current plus that of the bus voltage, each over the whole range of temperature."""
 # Shunt and bus are converted in turn. With 128 samples of the shunt to one of the bus, the current is
 # watched 99% of the time.
 CONTINUOUS = 0b0011 << 7 | 0b1111 << 3 | 0b111
@@ -152,6 +152,12 @@ def _swapped(word: int) -> int:
 def _faults(name: str) -> Iterator[None]:
     try:
         yield
+    except FileNotFoundError:
+        raise RigFault(
+            f"there is no I2C bus {name}. On a Raspberry Pi, switch it on with "
+            "`sudo raspi-config nonint do_i2c 0`. "
+            "On another host, look for it with `ls /dev/i2c-*`, and set `bus`"
+        ) from None
     except OSError as error:
         raise RigFault(
             f"cannot reach the INA219 at {name}: {error.strerror}. Check its wiring, `bus` and `address`, "

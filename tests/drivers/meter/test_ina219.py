@@ -32,7 +32,7 @@ def test_measures_a_wake_on_a_chip_whose_clock_is_slow(connect):
         assert cycle_j == pytest.approx(0.231 * 0.63 + 0.015 * 0.4, rel=0.08)
         assert awake_j == pytest.approx(0.231 * 0.63, rel=0.08)
         assert meter.accuracy.identity == "INA219 at i2c-1 0x40, 0.1 ohm, 80 mV, 3.3 V"
-        assert meter.accuracy.gain_limit == pytest.approx(0.025)
+        assert meter.accuracy.gain_limit == pytest.approx(0.03)
         assert meter.accuracy.offset_limit_w == pytest.approx((1.25e-3 + 20e-6) * 3.3)
 
 
@@ -88,7 +88,7 @@ def test_a_chip_that_never_converts_is_a_rig_fault(monkeypatch):
 
 
 def test_a_wrong_bus_address_or_chip_is_named(connect, site):
-    with pytest.raises(RigFault, match="i2c-9: No such file"):
+    with pytest.raises(RigFault, match=r"no I2C bus i2c-9.*raspi-config nonint do_i2c 0"):
         ina219.connect(ina219.Settings(bus="i2c-9"), site).__enter__()
     chip = Ina219(Load(0))
     with pytest.raises(RigFault, match="i2c-1 0x41: Remote I/O error"):
