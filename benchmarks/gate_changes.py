@@ -15,7 +15,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from pytest_mqtls import Scenario
-from pytest_mqtls.claims.loop import Arm
+from pytest_mqtls.claims.arms import Arm
 from pytest_mqtls.resources import bundled
 from pytest_mqtls.rig.session import Options, measuring
 from pytest_mqtls.stats.formula import Operation, Term
@@ -62,7 +62,7 @@ def unpaired():
                 for name in GATED:
                     ratio = Operation("/", Term(name, METRICS[name], new), Term(name, METRICS[name], old))
                     rule = Regression(ratio, name, 0.10, METRICS[name].larger_is_better)
-                    outcomes.add(station.loop.decide(rule, "gate", half_looks=True).outcome)
+                    outcomes.add(station.loop.decide(rule, "gate", half_looks=True).finding.outcome)
             red += outcomes != {"holds"}
     print(f"unchanged code with unpaired seeds: {red} of {RUNS} gates red, inconclusive ones included")
     return red <= 3

@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pytest_mqtls.claims.relations import all_of as all_of
     from pytest_mqtls.claims.relations import falls as falls
     from pytest_mqtls.claims.relations import rises as rises
+    from pytest_mqtls.claims.verdict import all_of as all_of
     from pytest_mqtls.errors import FirmwareFailure as FirmwareFailure
     from pytest_mqtls.errors import Inconclusive as Inconclusive
     from pytest_mqtls.errors import NotCompared as NotCompared
@@ -31,7 +31,7 @@ _HOMES = {
     "RigFault": "errors",
     "Scenario": "workloads.scenario",
     "Tls": "workloads.scenario",
-    "all_of": "claims.relations",
+    "all_of": "claims.verdict",
     "falls": "claims.relations",
     "open_rig": "rig.session",
     "rises": "claims.relations",

@@ -7,6 +7,9 @@ Each message names the cause and, where there is one, the fix. It is shown witho
 class MqtlsError(Exception):
     """Base of every error that this package raises on purpose."""
 
+    build_name = ""
+    """In a gate, whether it came from the base or from the candidate."""
+
 
 class BadInput(MqtlsError, ValueError):
     """An option, argument or file is wrong."""

@@ -3,10 +3,13 @@
 import hashlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from pytest_mqtls.errors import MissingPart, NeverConnected, PassingFault, RigFault, SpoiledTrials
+from pytest_mqtls.claims.arms import Arm, Sample, arm_of, arms_of
+from pytest_mqtls.claims.results import Decision, Journal
+from pytest_mqtls.errors import MissingPart, MqtlsError, NeverConnected, PassingFault, RigFault, SpoiledTrials
 from pytest_mqtls.roles import Build
 from pytest_mqtls.runners.base import Runner
 from pytest_mqtls.stats.estimate import MIN_OBSERVATIONS, UNKNOWN
@@ -21,17 +24,6 @@ _RETRIES = 2
 _FAULTS_IN_A_ROW = 2
 
 
-@dataclass(frozen=True)
-class Arm:
-    workload: Workload
-    build: Build
-    side: str = ""
-    """Arms that differ only in this get the same seeds, but trials of their own."""
-
-    def __str__(self) -> str:
-        return str(self.workload)
-
-
 class OutOfTime(Exception):
     """The next block would not fit the budget."""
 
@@ -42,43 +34,32 @@ def block_seed(run_seed: int, workload: Workload, stream: str, block: int, offse
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:4])
 
 
-def arms_of(formula: Formula) -> list[Arm]:
-    return list(dict.fromkeys(term.arm for term in terms(formula) if isinstance(term.arm, Arm)))
-
-
 @dataclass
 class Loop:
-    runner_for: Callable[[str, Build], Runner]
+    runner_for: Callable[[Workload, Build], Runner]
     ledger: Ledger
     rig: str
     seed: int = 0
     fixed_trials: int | None = None
     budget_s: float = math.inf
     progress: Callable[[str], None] = lambda text: None
-    spent_s: float = field(default=0.0, init=False)
+    journal: Journal = field(default_factory=Journal)
+    _spent_s: float = field(default=0.0, init=False)
     """Rig time of what this process has measured."""
-    refusals: int = field(default=0, init=False)
-    """How often the budget has stopped it."""
-    spoiled: bool = field(default=False, init=False)
-    """A fault has cast doubt on the trials that came before it."""
-    last_arm: Arm | None = field(default=None, init=False)
-    """Whose build or run an error came from."""
-    last_sample: dict[Arm, list[Trial]] = field(default_factory=dict, init=False)
-    samples: list[dict[Arm, list[Trial]]] = field(default_factory=list, init=False)
-    """Each sample that was read, for whoever reports on the current test to empty."""
-    _faults: dict[str, list[RigFault]] = field(default_factory=dict, init=False)
+    _faults: dict[type[Workload], list[RigFault]] = field(default_factory=dict, init=False)
+    """The latest in a row, by runner."""
 
     def plan(self, arm: Arm) -> Plan:
         return self._runner(arm).plan(arm.workload)
 
-    def decide(self, rule: Rule, stream: str = "main", *, half_looks: bool = False) -> Finding:
+    def decide(self, rule: Rule, stream: str = "main", *, half_looks: bool = False) -> Decision:
         """Looks at growing samples until the rule gives a verdict, or the trials or the budget run out."""
         plans = {arm: self.plan(arm) for arm in arms_of(rule.formula)}
         self.require_meter(rule.formula)
         looks = 1 if self.fixed_trials else min(plan.looks for plan in plans.values())
         steps = {arm: _look_size(plan, half_looks) for arm, plan in plans.items()}
         finding = Finding("inconclusive", rule.statement, UNKNOWN)
-        self.last_sample = {}
+        sample: Sample = {}
         for look in range(1, looks + 1):
             counts = {arm: self.fixed_trials or look * step for arm, step in steps.items()}
             if look < looks and any(_too_few_blocks(plans[arm], count) for arm, count in counts.items()):
@@ -86,24 +67,21 @@ class Loop:
             try:
                 sample = self.sample(counts, stream, exact=bool(self.fixed_trials))
             except OutOfTime:
-                return replace(
-                    finding, notes=(*finding.notes, f"the budget of {duration(self.budget_s)} ran out")
-                )
+                notes = (*finding.notes, f"the budget of {duration(self.budget_s)} ran out")
+                return Decision(replace(finding, notes=notes), sample, out_of_time=True)
             finding = rule.judge(sample, look, looks)
             if finding.outcome != "inconclusive":
                 break
-        return finding
+        return Decision(finding, sample)
 
     def require_meter(self, formula: Formula) -> None:
         for term in terms(formula):
-            if isinstance(term.arm, Arm) and term.metric.metered and not self.plan(term.arm).metered:
+            if term.metric.metered and not self.plan(arm_of(term)).metered:
                 raise MissingPart(
                     f"the rig has no meter, which {term.name} needs: add a [meter] table to its file"
                 )
 
-    def sample(
-        self, counts: dict[Arm, int], stream: str = "main", *, exact: bool = False
-    ) -> dict[Arm, list[Trial]]:
+    def sample(self, counts: dict[Arm, int], stream: str = "main", *, exact: bool = False) -> Sample:
         """The first so many trials of each arm, measuring those that are not yet there, in ABBA order.
 
         With `exact`, a count need not be whole blocks, and the sample will not grow later.
@@ -112,7 +90,7 @@ class Loop:
         if exact:
             stream += f"-{max(counts.values())}"
             plans = {arm: _fitted(plan, counts[arm]) for arm, plan in plans.items()}
-        arms = sorted(counts, key=lambda arm: (arm.side, arm.workload.key()))
+        arms = sorted(counts, key=lambda arm: (arm.build_name, arm.workload.key()))
         builds = {arm: self._build(arm) for arm in arms}
         if not all(plan.repeatable for plan in plans.values()):
             # Trials from another time of night, or from before an edit, were not interleaved with these arms.
@@ -135,27 +113,27 @@ class Loop:
                     return self._measure(arm, plans[arm], stream, block, have, size - have)
 
                 self.ledger.fill(keys[arm, block], size, measure, wait=wait)
-        self.last_sample = {arm: [] for arm in counts}
+        sample: Sample = {arm: [] for arm in counts}
         for arm, block, size in jobs:
-            self.last_sample[arm] += self.ledger.block(keys[arm, block])[:size]
-        self.samples.append(self.last_sample)
-        return self.last_sample
+            sample[arm] += self.ledger.block(keys[arm, block])[:size]
+        self.journal.current.samples.append(sample)
+        return sample
 
     def _runner(self, arm: Arm) -> Runner:
-        return self.runner_for(arm.workload.kind, arm.build)
+        return self.runner_for(arm.workload, arm.build)
 
     def _build(self, arm: Arm) -> str:
         self._refuse_if_broken(arm)
-        self.last_arm = arm
         try:
-            return self._runner(arm).build(arm.workload)
+            with _naming_the_build(arm):
+                return self._runner(arm).build(arm.workload)
         except RigFault as fault:
-            self._faults[arm.workload.kind] = [fault] * _FAULTS_IN_A_ROW  # the driver has had its retries
+            self._faults[type(arm.workload)] = [fault] * _FAULTS_IN_A_ROW  # the driver has had its retries
             raise
 
     def _measure(self, arm: Arm, plan: Plan, stream: str, block: int, offset: int, count: int) -> list[Trial]:
-        if self.spent_s + count * plan.trial_s > self.budget_s:
-            self.refusals += 1
+        if self._spent_s + count * plan.trial_s > self.budget_s:
+            self.journal.current.out_of_time = True
             raise OutOfTime
         self.progress(f"{arm}, trial {block * plan.block + offset + 1}")
         started_s = time.monotonic()
@@ -163,7 +141,9 @@ class Loop:
         if len(trials) != count:
             raise RigFault(f"{arm} gave {len(trials)} trials where {count} were asked for")
         taken_s = sum(trial.values["duration_s"] for trial in trials)
-        self.spent_s += taken_s if plan.repeatable else max(taken_s, time.monotonic() - started_s)
+        taken_s = taken_s if plan.repeatable else max(taken_s, time.monotonic() - started_s)
+        self._spent_s += taken_s
+        self.journal.current.rig_seconds += taken_s
         return [
             replace(
                 trial,
@@ -179,17 +159,18 @@ class Loop:
         ]
 
     def _run(self, arm: Arm, count: int, seed: int) -> tuple[list[Trial], int]:
-        faults = self._faults.setdefault(arm.workload.kind, [])
-        retries, self.last_arm = 0, arm
+        faults = self._faults.setdefault(type(arm.workload), [])
+        retries = 0
         while True:
             try:
-                trials = self._runner(arm).run(arm.workload, count, seed)
+                with _naming_the_build(arm):
+                    trials = self._runner(arm).run(arm.workload, count, seed)
             except RigFault as fault:
                 if isinstance(fault, PassingFault) and retries < _RETRIES:
                     retries += 1
                     self.progress(f"retry {retries} of {_RETRIES} after: {fault}")
                     continue
-                self.spoiled |= isinstance(fault, SpoiledTrials)
+                self.journal.current.spoiled |= isinstance(fault, SpoiledTrials)
                 if not isinstance(fault, NeverConnected):  # other workloads and builds may still work
                     faults.append(fault)
                 raise
@@ -197,13 +178,22 @@ class Loop:
             return trials, retries
 
     def _refuse_if_broken(self, arm: Arm) -> None:
-        faults = self._faults.get(arm.workload.kind, [])
+        faults = self._faults.get(type(arm.workload), [])
         if len(faults) >= _FAULTS_IN_A_ROW:
             raise RigFault(str(faults[0]))
 
 
+@contextmanager
+def _naming_the_build(arm: Arm) -> Iterator[None]:
+    try:
+        yield
+    except MqtlsError as error:
+        error.build_name = arm.build_name
+        raise
+
+
 def _stored(stream: str, arm: Arm) -> str:
-    return f"{stream}/{arm.side}" if arm.side else stream
+    return f"{stream}/{arm.build_name}" if arm.build_name else stream
 
 
 def _look_size(plan: Plan, halved: bool) -> int:

@@ -1,66 +1,17 @@
-"""Quantities, which measure nothing until a relation asks, and the verdicts that relations give."""
+"""Quantities, which measure nothing until a relation asks."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
-from pytest_mqtls.errors import BadInput, Inconclusive
+from pytest_mqtls.claims.judge import Judge
+from pytest_mqtls.claims.verdict import Verdict, all_of
+from pytest_mqtls.errors import BadInput
 from pytest_mqtls.stats.formula import Formula, Operation, is_positive, phrase, unit
-from pytest_mqtls.stats.verdicts import Claim, Finding, Outcome
+from pytest_mqtls.stats.verdicts import Claim
 from pytest_mqtls.workloads.base import number, one_of
-
-if TYPE_CHECKING:
-    from pytest_mqtls.claims.rig import Rig
-
-
-class Verdict:
-    """True if it holds, false if it is refuted or regressed. Otherwise `bool` raises `Inconclusive`."""
-
-    def __init__(
-        self, finding: Finding, log: list["Verdict"], again: Callable[[int], Finding] | None = None
-    ) -> None:
-        self._finding = finding
-        self._log = log
-        self._again = again
-        self._members: Sequence[Verdict] = ()
-        self._examined = False
-        log.append(self)
-
-    @property
-    def outcome(self) -> Outcome:
-        self._examined = True
-        return self._finding.outcome
-
-    @property
-    def value(self) -> float:
-        return self._finding.estimate.value
-
-    @property
-    def low(self) -> float:
-        return self._finding.estimate.low
-
-    @property
-    def high(self) -> float:
-        return self._finding.estimate.high
-
-    @property
-    def trials(self) -> int:
-        """Per arm."""
-        return self._finding.estimate.trials
-
-    def __bool__(self) -> bool:
-        if self.outcome == "inconclusive":
-            raise Inconclusive(str(self))
-        return self.outcome == "holds"
-
-    def __str__(self) -> str:
-        deciding = [member for member in self._members if member._finding.outcome == self._finding.outcome]
-        return "\n".join(map(str, deciding)) or self._finding.explanation()
-
-    def __repr__(self) -> str:
-        return f"<{self._finding.headline()}>"
 
 
 class _Relation(partial[Verdict]):
@@ -71,8 +22,8 @@ class _Relation(partial[Verdict]):
 
 
 class Quantity:
-    def __init__(self, rig: "Rig", formula: Formula) -> None:
-        self._rig = rig
+    def __init__(self, judge: Judge, formula: Formula) -> None:
+        self._judge = judge
         self._formula = formula
         for name in ("greater_than", "less_than", "equivalent", "not_regressed"):
             setattr(self, name, _Relation(getattr(self, name)))
@@ -103,11 +54,11 @@ class Quantity:
 
     def greater_than(self, bound: "Quantity | float") -> Verdict:
         formula, edge = self._against(bound)
-        return self._rig._decide(Claim(formula, phrase(formula, f"> {_shown(edge, formula)}"), above=edge))
+        return self._decide(Claim(formula, phrase(formula, f"> {_shown(edge, formula)}"), above=edge))
 
     def less_than(self, bound: "Quantity | float") -> Verdict:
         formula, edge = self._against(bound)
-        return self._rig._decide(Claim(formula, phrase(formula, f"< {_shown(edge, formula)}"), below=edge))
+        return self._decide(Claim(formula, phrase(formula, f"< {_shown(edge, formula)}"), below=edge))
 
     def equivalent(self, margin: float) -> Verdict:
         """That this ratio lies between 1 / (1 + margin) and 1 + margin."""
@@ -117,7 +68,7 @@ class Quantity:
                 f"equivalent() is for a ratio, but {self._formula} is in {unit(self._formula)}: use rig.ratio"
             )
         statement = phrase(self._formula, f"within {margin * 100:g}% of 1")
-        return self._rig._decide(Claim(self._formula, statement, 1 / (1 + margin), 1 + margin))
+        return self._decide(Claim(self._formula, statement, 1 / (1 + margin), 1 + margin))
 
     def not_regressed(self, detect: float = 0.10, *, larger_is_better: bool | None = None) -> Verdict:
         """Against the base build or the history. `detect` is the regression that must not get through.
@@ -126,7 +77,9 @@ class Quantity:
         """
         one_of("larger_is_better", larger_is_better, (None, False, True))
         detect = number("detect", detect, 1e-6, 1, " (10% is 0.10)")
-        return self._rig._gate(self._formula, detect, larger_is_better)
+        return Verdict(
+            self._judge.gate.decide(self._formula, detect, larger_is_better), self._judge.loop.journal
+        )
 
     def __bool__(self) -> bool:
         raise BadInput(
@@ -146,6 +99,12 @@ class Quantity:
     def __repr__(self) -> str:
         return f"<quantity {self._formula}>"
 
+    def _decide(self, claim: Claim) -> Verdict:
+        judge = self._judge
+        return Verdict(
+            judge.decide(claim), judge.loop.journal, lambda among: judge.decide(replace(claim, among=among))
+        )
+
     def _against(self, bound: "Quantity | float") -> tuple[Formula, float]:
         if not isinstance(bound, Quantity):
             return self._formula, _constant(bound)
@@ -156,27 +115,9 @@ class Quantity:
 
     def _combined(self, symbol: str, left: "Quantity | float", right: "Quantity | float") -> "Quantity":
         sides = [side._formula if isinstance(side, Quantity) else _constant(side) for side in (left, right)]
-        if any(isinstance(side, Quantity) and side._rig is not self._rig for side in (left, right)):
+        if any(isinstance(side, Quantity) and side._judge is not self._judge for side in (left, right)):
             raise BadInput("a comparison cannot span two rigs")
-        return Quantity(self._rig, Operation(symbol, *sides))
-
-
-def all_of(*verdicts: Verdict | Iterable[Verdict]) -> Verdict:
-    """Holds if every one does. One that is refuted outweighs any that are inconclusive."""
-    members = [one for given in verdicts for one in ([given] if isinstance(given, Verdict) else given)]
-    if not members or not all(isinstance(member, Verdict) for member in members):
-        raise BadInput("all_of needs one verdict or more, and nothing else")
-    leaves = [leaf for member in members for leaf in member._members or [member]]
-    for member in [*members, *leaves]:
-        member._examined = True
-    for leaf in leaves:
-        if leaf._finding.outcome == "refuted" and leaf._again and len(leaves) > 1:
-            leaf._finding = leaf._again(len(leaves))
-    order = ("regressed", "refuted", "inconclusive", "holds")
-    worst = min(leaves, key=lambda leaf: order.index(leaf._finding.outcome))
-    whole = Verdict(worst._finding, worst._log)
-    whole._members = leaves
-    return whole
+        return Quantity(self._judge, Operation(symbol, *sides))
 
 
 def rises(quantities: Iterable[Quantity]) -> Verdict:

@@ -1,20 +1,19 @@
 """The `rig` fixture's object: what a test asks for quantities."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
-from pytest_mqtls.claims import relations
-from pytest_mqtls.claims.loop import Arm, Loop, OutOfTime
-from pytest_mqtls.claims.relations import Quantity, Verdict
+from pytest_mqtls.claims import relations, verdict
+from pytest_mqtls.claims.arms import Arm
+from pytest_mqtls.claims.judge import Judge, RegressionGate
+from pytest_mqtls.claims.loop import Loop, OutOfTime
+from pytest_mqtls.claims.relations import Quantity
 from pytest_mqtls.errors import BadInput, Inconclusive
-from pytest_mqtls.gate.gate import Gate
 from pytest_mqtls.roles import Build
 from pytest_mqtls.stats import metrics
 from pytest_mqtls.stats.describe import describe
 from pytest_mqtls.stats.estimate import Estimate
-from pytest_mqtls.stats.formula import Formula, Term
-from pytest_mqtls.stats.published import as_published, published_beside
-from pytest_mqtls.stats.verdicts import Claim, Finding
+from pytest_mqtls.stats.formula import Term
+from pytest_mqtls.stats.published import as_published
 from pytest_mqtls.trials import Trial
 from pytest_mqtls.units import MAX_TRIALS, duration
 from pytest_mqtls.workloads.base import Workload, whole
@@ -39,25 +38,21 @@ class Measurement(Mapping[str, Estimate]):
 
 
 class Rig:
-    all_of = staticmethod(relations.all_of)
+    all_of = staticmethod(verdict.all_of)
     rises = staticmethod(relations.rises)
     falls = staticmethod(relations.falls)
 
-    def __init__(self, loop: Loop, build: Build, gate: Gate) -> None:
+    def __init__(self, loop: Loop, build: Build, gate: RegressionGate) -> None:
         self._loop = loop
         self._build = build
-        self._gatekeeper = gate
-        self._verdicts: list[Verdict] = []
+        self._judge = Judge(loop, gate)
 
     def metric(self, name: str, workload: Workload, *, side: str | None = None) -> Quantity:
         """`side` is "server" or "client", for the metrics of Linux hosts."""
         arm = self._arm(workload)
-        if getattr(workload, "pattern", "") == "ce" and name in ("delivered", "throughput", "efficiency"):
-            raise BadInput(
-                f'"ce" only connects, and sends no message, so it has no {name}: use "odp" or "co"'
-            )
+        workload.check_metric(name)
         name = f"{side}_{name}" if side else name
-        return Quantity(self, Term(name, metrics.find(workload.kind, name), arm))
+        return Quantity(self._judge, Term(name, metrics.find(workload.kind, name), arm))
 
     def ratio(self, name: str, a: Workload, b: Workload, *, side: str | None = None) -> Quantity:
         """The metric of `a` over that of `b`."""
@@ -80,32 +75,3 @@ class Rig:
         if not isinstance(workload, Workload):
             raise BadInput(f'expected a workload, such as Scenario("odp"), not {workload!r}')
         return Arm(workload, self._build)
-
-    def _decide(self, claim: Claim) -> Verdict:
-        return Verdict(
-            self._confirmed(claim), self._verdicts, lambda among: self._confirmed(replace(claim, among=among))
-        )
-
-    def _confirmed(self, claim: Claim) -> Finding:
-        """A refutation stands only if fresh trials repeat it."""
-        finding = self._loop.decide(claim)
-        if finding.outcome == "refuted":
-            first, refusals = finding, self._loop.refusals
-            finding = self._loop.decide(claim, "confirm")
-            if finding.outcome == "refuted":
-                finding = replace(
-                    finding, notes=(f"these are fresh trials; the first gave {first.estimate}",)
-                )
-            elif self._loop.refusals > refusals:
-                note = "refuted once, but the budget ran out before fresh trials could confirm that"
-                finding = replace(first, outcome="inconclusive", notes=(note,))
-            else:
-                note = f"refuted at first, by {first.estimate}, but these fresh trials did not repeat that"
-                finding = replace(finding, outcome="inconclusive", notes=(note, *finding.notes))
-        finding = replace(finding, above=claim.above, below=claim.below)
-        published = published_beside(claim.formula, self._loop.last_sample)
-        return replace(finding, details={"as_published": published}) if published else finding
-
-    def _gate(self, formula: Formula, detect: float, larger_is_better: bool | None) -> Verdict:
-        finding = self._gatekeeper.decide(formula, detect, larger_is_better)
-        return Verdict(replace(finding, details={**finding.details, "gate": True}), self._verdicts)

@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Protocol, cast
 
-from pytest_mqtls.claims.loop import Arm, Loop
+from pytest_mqtls.claims.arms import Arm
+from pytest_mqtls.claims.loop import Loop
 from pytest_mqtls.errors import BadInput, MissingPart
 from pytest_mqtls.roles import Build
 from pytest_mqtls.stats import metrics
@@ -39,7 +40,7 @@ class _KnowsSuites(Protocol):
 
 
 def _runner(loop: Loop) -> _KnowsSuites:
-    return cast(_KnowsSuites, loop.runner_for(MqttLoad.kind, Build()))
+    return cast(_KnowsSuites, loop.runner_for(MqttLoad(), Build()))
 
 
 def suites(loop: Loop) -> dict[str, str | None]:

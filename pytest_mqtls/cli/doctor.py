@@ -74,7 +74,7 @@ def command(
 
 
 def _noise(station: Station, workload: Scenario | Product, trials: int, as_json: bool) -> dict[str, Any]:
-    trial_s = station.parts.runner(workload.kind, station.build).plan(workload).trial_s
+    trial_s = station.parts.runner(workload, station.build).plan(workload).trial_s
     note(f"comparing {workload} with itself: {units.duration(2 * trials * trial_s)} of rig time")
     found = doctor.noise(station, workload, trials)
     figures = {name: {**ratio.record(), "detectable": smallest} for name, (ratio, smallest) in found.items()}

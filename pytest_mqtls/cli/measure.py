@@ -76,7 +76,7 @@ def command(
             note(f"expected rig time: {units.duration(trials * period)}; the run is in {run.folder}")
         found = station.rig.measure(scenario, trials)
     write_reports(run.folder, trials=run.ledger.trials)
-    summary = {key: run.summary[key] for key in ("rig", "seed", "trials", "rig_seconds")}
+    summary = {key: run.summary.get(key) for key in ("rig", "seed", "trials", "rig_seconds")}
     title = f"{scenario}: {trials} trials on the rig {summary['rig']}, in {run.folder}"
     show_figures(
         title, found, as_json, found.as_published, workload=scenario.record(), run=str(run.folder), **summary

@@ -5,15 +5,12 @@ Its public API cannot do this under xdist, where it switches itself off and pass
 
 from collections.abc import Iterable, Sequence
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
+from pytest_mqtls.claims.arms import BASE, Sample
 from pytest_mqtls.stats.describe import describe
-
-if TYPE_CHECKING:
-    from pytest_mqtls.claims.loop import Arm
-    from pytest_mqtls.trials import Trial
 
 _TIMES = {"connect_time": "connect_s", "awake_time": "awake_s"}
 _SWITCHES = ("enable", "only", "json", "save", "autosave", "compare", "histogram")
@@ -37,9 +34,9 @@ def keep_under_benchmark_only(items: Iterable[pytest.Item]) -> None:
         ]
 
 
-def timings(samples: Sequence[dict["Arm", list["Trial"]]]) -> list[dict[str, Any]]:
+def timings(samples: Sequence[Sample]) -> list[dict[str, Any]]:
     """From the largest sample of each workload. A gate's base is not this commit's code."""
-    everything = (pair for sample in samples for pair in sample.items() if pair[0].side != "base")
+    everything = (pair for sample in samples for pair in sample.items() if pair[0].build_name != BASE)
     largest = {str(arm): trials for arm, trials in sorted(everything, key=lambda pair: len(pair[1]))}
     found = []
     for workload, trials in largest.items():

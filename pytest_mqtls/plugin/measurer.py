@@ -1,18 +1,19 @@
 """The plugin's part in a process that runs tests: it holds the rig, and adds its findings to each report."""
 
-import json
 from collections.abc import Generator
 from contextlib import ExitStack
 from typing import Any
 
 import pytest
 
+from pytest_mqtls.claims.results import Results
 from pytest_mqtls.errors import BadInput, RigFault
 from pytest_mqtls.gate.reference import Past
 from pytest_mqtls.plugin import benchmark
 from pytest_mqtls.plugin.outcomes import claim_of, classify
 from pytest_mqtls.plugin.recorder import Recorder, options_of, usage_errors
-from pytest_mqtls.plugin.workers import LocalSeat, Seat, WorkerSeat
+from pytest_mqtls.plugin.results import Measured
+from pytest_mqtls.plugin.workers import Controller, OwnController, XdistController
 from pytest_mqtls.rig.session import Station
 from pytest_mqtls.store.history import read_nights
 
@@ -24,24 +25,23 @@ class Measurer:
         self._options = options_of(config)
         self._stack = ExitStack()
         self._station: Station | None = None
-        self._spent_s = 0.0
         self._measured: set[str] = set()
         benchmark.keep_under_benchmark_only(ours)
         if self._options.history and self._options.budget_s is not None:
             self._longest_waiting_first(items)
         tests = {item.nodeid: _on_device(item) for item in items if item.nodeid in self._claims}
-        self._seat: Seat
+        self._controller: Controller
         if hasattr(config, "workerinput"):
-            self._seat = WorkerSeat(config, tests)
+            self._controller = XdistController(config, tests)
         else:
-            self._seat = LocalSeat(Recorder(config, tests, workers=1))
+            self._controller = OwnController(Recorder(config, tests, workers=1))
         config.add_cleanup(self._stack.close)
 
     def station(self) -> Station:
         if self._station is None:
-            spec, ledger, logs = self._seat.take()
+            spec, ledger, logs = self._controller.take()
             self._station = Station(
-                spec, self._options, ledger, logs, self._seat.announce, self._seat.progress
+                spec, self._options, ledger, logs, self._controller.announce, self._controller.progress
             )
             self._stack.callback(self._station.close)
         return self._station
@@ -72,23 +72,26 @@ class Measurer:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         station = self._station
-        verdicts = list(station.rig._verdicts) if station else []
-        if measured := bool(station and (verdicts or station.loop.samples)):
-            self._measured.add(item.nodeid)
+        # What a fixture measures before a test counts as that test's.
         ends_ours = item.nodeid in self._claims and (call.when == "call" or call.excinfo is not None)
+        if call.when == "setup" and not ends_ours:
+            return report
+        results = station.take_results() if station else Results()
+        if measured := bool(results.answers or results.samples):
+            self._measured.add(item.nodeid)  # a subtest has a report of its own
         # A teardown can measure too, and so can a test that asks for the rig only as it runs.
-        if not ends_ours and not (measured and call.when != "setup"):
+        if not ends_ours and not measured:
             return report
         claim = self._claims.get(item.nodeid) or claim_of(item)
         names = (station.parts.spec.name, station.parts.spec.choices["device"].kind) if station else ()
         gate = item.get_closest_marker("gate") is not None or any(
-            one._finding.details.get("gate") for one in verdicts
+            answer.finding.gate for answer in results.answers
         )
         must_measure = (gate or claim.id is not None) and _has_the_rig_to_itself(item)
         status, message = classify(
             report,
             call.excinfo.value if call.excinfo else None,
-            verdicts,
+            results.answers,
             claim,
             next((claim.refuted_on[name] for name in names if name in claim.refuted_on), None),
             measured_nothing=must_measure and item.nodeid not in self._measured,
@@ -101,49 +104,35 @@ class Measurer:
             "expected": getattr(report, "wasxfail", ""),
             "rig": names[0] if names else "",
         }
-        records = [{**shown, **one._finding.record()} for one in verdicts if not one._members]
-        found = {
-            "status": status,
-            "message": message,
-            "gate": gate,
-            "decides": claim.decides,
-            "verdicts": records,
-        }
-        vars(report)["mqtls"] = json.loads(
-            json.dumps({**found, **self._collect(item)})
-        )  # plain data, for xdist
+        records = [{**shown, **answer.finding.record()} for answer in results.shown]
+        Measured(
+            item.nodeid,
+            status,
+            message,
+            gate,
+            claim.decides,
+            records,
+            rig=names[0] if names else "",
+            parts=station.parts.identity() if station else {},
+            rig_seconds=results.rig_seconds,
+            out_of_time=results.out_of_time,
+            spoiled=results.spoiled,
+            tonight={key: {**entry, "test": item.nodeid} for key, entry in results.tonight.items()},
+            timings=benchmark.timings(results.samples) if benchmark.wanted(self._config) else [],
+        ).attach_to(report)
+        self._controller.flush()
         properties = _properties(claim.id, records)
         item.user_properties += properties  # JUnit reads them from the teardown's report
         report.user_properties += properties
         return report
-
-    def _collect(self, item: pytest.Item) -> dict[str, Any]:
-        """What the station has gathered since the last test."""
-        station = self._station
-        if station is None:
-            return {}
-        found = {
-            "rig": station.parts.spec.name,
-            "parts": station.parts.identity(),
-            "rig_seconds": station.loop.spent_s - self._spent_s,
-            "out_of_time": station.loop.refusals > 0,
-            "spoiled": station.loop.spoiled,
-            "tonight": {key: {**entry, "test": item.nodeid} for key, entry in station.gate.tonight.items()},
-            "timings": benchmark.timings(station.loop.samples) if benchmark.wanted(self._config) else [],
-        }
-        self._spent_s = station.loop.spent_s
-        for gathered in (station.rig._verdicts, station.loop.samples, station.gate.tonight):
-            gathered.clear()
-        self._seat.flush()
-        return found
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self) -> Generator[None]:
         try:
             self._stack.close()
         except RigFault as fault:  # the verdicts stand, and must still be written
-            self._seat.announce(f"rig fault while releasing the rig: {fault}; try `mqtls reset`")
-        self._seat.leave()
+            self._controller.announce(f"rig fault while releasing the rig: {fault}; try `mqtls reset`")
+        self._controller.leave()
         yield
 
 

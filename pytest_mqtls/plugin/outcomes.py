@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from pytest_mqtls.claims.relations import Verdict
+from pytest_mqtls.claims.results import Answer
 from pytest_mqtls.errors import BadInput, Inconclusive, MissingPart, MqtlsError, NotCompared, RigFault
 
 _SKIPS = {Inconclusive: "inconclusive", MissingPart: "missing part", NotCompared: "not compared"}
@@ -41,14 +41,14 @@ def claim_of(item: pytest.Item) -> ClaimMark:
 def classify(
     report: pytest.TestReport,
     error: BaseException | None,
-    verdicts: Sequence[Verdict],
+    answers: Sequence[Answer],
     claim: ClaimMark,
     known_refuted: str | None,
     *,
     measured_nothing: bool,
 ) -> tuple[str, str]:
     """Rewrites the report. Returns a status of our own, if there is one, and its message."""
-    refuted = [one for one in verdicts if one._finding.outcome in ("refuted", "regressed")]
+    refuted = [one for one in answers if one.finding.outcome in ("refuted", "regressed")]
     excuse = known_refuted or (
         "" if claim.decides else "refuted here; this claim belongs to the paper's hardware"
     )
@@ -57,23 +57,26 @@ def classify(
         return "rig fault", str(error)
     if status := next((status for kind, status in _SKIPS.items() if isinstance(error, kind)), None):
         # The test ended before it came to assert these.
-        if not excuse and (unseen := [one for one in refuted if not one._examined]):
-            _fail(report, f"{unseen[0]}\nand besides, {status}: {error}")
+        if not excuse and (unseen := [one for one in refuted if not one.examined]):
+            _fail(report, f"{unseen[0].finding.explanation()}\nand besides, {status}: {error}")
             return "", ""
         _skip(report, str(error))
         return status, str(error)
     if isinstance(error, MqtlsError):
         _fail(report, f"{'bad input' if isinstance(error, BadInput) else 'firmware failure'}: {error}")
         return "", str(report.longrepr)
-    if isinstance(error, AssertionError) and (seen := [one for one in refuted if one._examined]):
+    if isinstance(error, AssertionError) and (seen := [one for one in refuted if one.examined]):
         if report.failed and excuse:
             report.outcome, report.wasxfail = "skipped", excuse
         elif hasattr(report.longrepr, "addsection"):
-            explained = dict.fromkeys(str(one) for one in seen if not one._members)
+            explained = dict.fromkeys(one.finding.explanation() for one in seen if not one.combined)
             report.longrepr.addsection("verdict", "\n".join(explained))  # type: ignore[union-attr]
     elif error is None:
-        if forgotten := [one for one in verdicts if not one._examined]:
-            _fail(report, f"a verdict was never asserted; put `assert` before it:\n{forgotten[0]}")
+        if forgotten := [one.finding for one in answers if not one.examined]:
+            _fail(
+                report,
+                f"a verdict was never asserted; put `assert` before it:\n{forgotten[0].explanation()}",
+            )
         elif measured_nothing:
             _fail(report, "this test is marked as a claim or a gate, but it measured nothing")
         elif known_refuted and report.when == "call":

@@ -16,6 +16,7 @@ from pytest_mqtls.errors import BadInput
 from pytest_mqtls.gate.base_build import find_project
 from pytest_mqtls.plugin import benchmark
 from pytest_mqtls.plugin.progress import Progress
+from pytest_mqtls.plugin.results import Measured, measured_in
 from pytest_mqtls.report import terminal, write_reports
 from pytest_mqtls.rig import rigfile
 from pytest_mqtls.rig.session import Options, check, record_night, sigterm_interrupts, start_run
@@ -87,7 +88,7 @@ class Recorder:
             self.run = start_run(self._specs, None if out is None else Path(out), self._options)
         self.progress = Progress(config, tests, workers)
         self._order = {test: number for number, test in enumerate(tests)}
-        self._results: list[dict[str, Any]] = []
+        self._results: list[Measured] = []
         self._closing: list[str] = []
         self._mutex = threading.RLock()
         stack = ExitStack()
@@ -141,26 +142,26 @@ class Recorder:
         return pytest.TestShortLogReport(status, letter, (status.upper(), colour))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        result = getattr(report, "mqtls", None)
+        result = measured_in(report)
         if result is None:
             return
         with self._mutex:
-            self._results.append({**result, "test": report.nodeid})
-            self._results.sort(key=lambda one: self._order.get(one["test"], 0))
-            ended = result["status"] in ("", "inconclusive") and (report.passed or result["verdicts"])
+            self._results.append(result)
+            self._results.sort(key=lambda one: self._order.get(one.test, 0))
+            ended = result.status in ("", "inconclusive") and (report.passed or result.verdicts)
             whole = ended and self._options.budget_s is None
-            self.progress.finished(report.nodeid, result.get("rig_seconds") if whole else None)
-            benchmark.add(self._config, result.get("timings", ()))
+            self.progress.finished(report.nodeid, result.rig_seconds if whole else None)
+            benchmark.add(self._config, result.timings)
             summary = self.run.summary
-            if "rig" in result:
-                summary["parts"].setdefault(result["rig"], {}).update(result["parts"])
-            if result.get("spoiled"):
+            if result.rig:
+                summary["parts"].setdefault(result.rig, {}).update(result.parts)
+            if result.spoiled:
                 self.run.spoil()
-            summary["verdicts"] = [verdict for one in self._results for verdict in one["verdicts"]]
+            summary["verdicts"] = [verdict for one in self._results for verdict in one.verdicts]
             summary["undecided"] = [
-                {"test": one["test"], "status": one["status"] or "failed", "message": one["message"]}
+                {"test": one.test, "status": one.status or "failed", "message": one.message}
                 for one in self._results
-                if one["message"] and one["status"] != "inconclusive"
+                if one.message and one.status != "inconclusive"
             ]
             self.run.save()
 
@@ -168,16 +169,16 @@ class Recorder:
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
         yield
         with self._mutex:
-            statuses = Counter(result["status"] for result in self._results)
+            statuses = Counter(result.status for result in self._results)
             interrupted = session.exitstatus not in (0, 1, 5)
             if not interrupted:
                 session.exitstatus = self._exit_code(session, statuses)
             self.run.save()
             for spec in self._specs:
-                mine = [result for result in self._results if result.get("rig") == spec.name]
-                tonight = {key: entry for result in mine for key, entry in result["tonight"].items()}
+                mine = [result for result in self._results if result.rig == spec.name]
+                tonight = {key: entry for result in mine for key, entry in result.tonight.items()}
                 record_night(self.run, spec, self._options, tonight)
-            out_of_time = any(result.get("out_of_time") for result in self._results)
+            out_of_time = any(result.out_of_time for result in self._results)
             finished = not (interrupted or statuses["rig fault"] or out_of_time)
             self.run.summary |= {"exit_code": int(session.exitstatus), "closing": list(self._closing)}
             self.run.close(finished=finished)
@@ -192,8 +193,8 @@ class Recorder:
         if statuses["rig fault"]:
             return RIG_FAULT_EXIT_CODE if session.testsfailed <= statuses["rig fault"] else 1
         policy = self._config.getoption("mqtls_inconclusive")
-        undecided = [one for one in self._results if one["status"] == "inconclusive" and one["decides"]]
-        if policy != "pass" and any(policy == "fail" or one["gate"] for one in undecided):
+        undecided = [one for one in self._results if one.status == "inconclusive" and one.decides]
+        if policy != "pass" and any(policy == "fail" or one.gate for one in undecided):
             self._closing.append("exit 1: inconclusive is not a pass here (see --mqtls-inconclusive)")
         if self._config.getoption("mqtls_strict") and statuses["missing part"]:
             self._closing.append("exit 1: the rig lacks a part that a test needs (--mqtls-strict)")
@@ -201,11 +202,9 @@ class Recorder:
             self._closing.append("exit 1: by --benchmark-compare-fail")
         for test in self._never_fitting():
             self._closing.append(f"exit 1: {test} went first, and still did not fit; raise --mqtls-budget")
-        gates = [one for result in self._results for one in result["verdicts"] if one.get("gate")]
+        gates = [one for result in self._results for one in result.verdicts if one.get("gate")]
         decided = any(one["outcome"] != "inconclusive" for one in gates)
-        baseline = any(
-            result["status"] == "not compared" and result.get("tonight") for result in self._results
-        )
+        baseline = any(result.status == "not compared" and result.tonight for result in self._results)
         if (self._options.against or self._options.history) and not (
             decided or baseline or session.testsfailed
         ):
@@ -214,9 +213,9 @@ class Recorder:
 
     def _never_fitting(self) -> list[str]:
         """Such a test would be put off every night, above all when a regression makes it take longer."""
-        tried = [one for one in self._results if one.get("rig_seconds") or one.get("out_of_time")]
-        firsts = {one["rig"]: one for one in reversed(tried)}
-        return [one["test"] for one in firsts.values() if one["out_of_time"] and self._options.history]
+        tried = [one for one in self._results if one.rig_seconds or one.out_of_time]
+        firsts = {one.rig: one for one in reversed(tried)}
+        return [one.test for one in firsts.values() if one.out_of_time and self._options.history]
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         summary = self.run.summary

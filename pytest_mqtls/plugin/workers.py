@@ -13,7 +13,9 @@ from pytest_mqtls.rig.spec import RigSpec
 from pytest_mqtls.store.ledger import Ledger, decode, encode
 
 
-class Seat(Protocol):
+class Controller(Protocol):
+    """The process that reports, as one that measures sees it."""
+
     def take(self) -> tuple[RigSpec, Ledger, Path]:
         """The rig, the ledger, and the folder for logs."""
 
@@ -26,7 +28,9 @@ class Seat(Protocol):
     def leave(self) -> None: ...
 
 
-class LocalSeat:
+class OwnController:
+    """Without xdist, the process that measures also reports."""
+
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
 
@@ -47,8 +51,8 @@ class LocalSeat:
         pass
 
 
-class WorkerSeat:
-    """On the controller's host it shares the run's ledger. On another, it sends its trials and logs home."""
+class XdistController:
+    """A worker on its host shares the run's ledger. One on another host sends it trials and logs."""
 
     def __init__(self, config: pytest.Config, tests: dict[str, bool]) -> None:
         given: dict[str, Any] = vars(config)["workerinput"]
@@ -58,14 +62,14 @@ class WorkerSeat:
         self._sent = 0
 
     def take(self) -> tuple[RigSpec, Ledger, Path]:
-        seat = self._channel.receive()
-        spec = rigfile.parse(seat["rig_text"], Path(seat["rig_path"]))
-        if seat["folder"] is not None:
-            folder = Path(seat["folder"])
+        given = self._channel.receive()
+        spec = rigfile.parse(given["rig_text"], Path(given["rig_path"]))
+        if given["folder"] is not None:
+            folder = Path(given["folder"])
             return spec, Ledger(folder / "trials.jsonl"), folder / "logs" / self._name
         folder = Path(tempfile.mkdtemp(prefix="mqtls-worker-"))
         self._away = Ledger(folder / "trials.jsonl")
-        self._away.append(decode(seat["trials"], "the resumed run"))
+        self._away.append(decode(given["trials"], "the resumed run"))
         self._sent = len(self._away.trials)
         return spec, self._away, folder / "logs"
 

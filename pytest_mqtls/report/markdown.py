@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pytest_mqtls.report import wording
 from pytest_mqtls.report.wording import Record
 from pytest_mqtls.stats.verdicts import published_lines
+from pytest_mqtls.store.summary import Summary
 
 
 def text(raw: object) -> str:
@@ -21,7 +22,7 @@ def _table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     return [f"| {' | '.join(row)} |" for row in (heading, ["---"] * len(heading), *rows)]
 
 
-def summary(run: Record) -> str:
+def summary(run: Summary) -> str:
     verdicts = sorted(run["verdicts"], key=lambda verdict: wording.OUTCOMES.index(wording.outcome(verdict)))
     lines = [
         f"## pytest-mqtls on {text(run['rig'])}: {wording.state(run)}",
@@ -35,9 +36,9 @@ def summary(run: Record) -> str:
     if any(verdict["modelled"] for verdict in verdicts):
         lines += ["", text(wording.MODELLED)]
     if run.get("undecided"):
-        rows = ([text(one[key])[:1000] for key in ("test", "status", "message")] for one in run["undecided"])
+        rows = ([text(one["test"]), one["status"], text(one["message"])[:1000]] for one in run["undecided"])
         lines += ["", *_table(("No verdict", "Status", "Why"), rows)]
-    commit = f"Commit {run['commit'][:12]}, seed" if run.get("commit") else "Seed"
+    commit = f"Commit {head[:12]}, seed" if (head := run.get("commit")) else "Seed"
     return "\n".join([*lines, "", f"{commit} {run['seed']}.", ""])
 
 

@@ -11,8 +11,8 @@ from pytest_mqtls.report import budget, claims, scale, wording
 from pytest_mqtls.report.measured import measured
 from pytest_mqtls.report.panels import Section
 from pytest_mqtls.report.sections import curves, cycle, figures, handshakes, nights, suites
-from pytest_mqtls.report.wording import Record
 from pytest_mqtls.stats.verdicts import published_lines
+from pytest_mqtls.store.summary import Summary
 from pytest_mqtls.trials import Trial
 
 _TEMPLATES = Environment(
@@ -34,7 +34,7 @@ _TEMPLATES.globals |= {
 
 
 def render(
-    summary: Record, trials: Sequence[Trial], folder: Path, history: Path | None
+    summary: Summary, trials: Sequence[Trial], folder: Path, history: Path | None
 ) -> tuple[str, list[Section]]:
     everything = measured(trials)
     possible = (

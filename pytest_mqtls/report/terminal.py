@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pytest_mqtls.report import wording
 from pytest_mqtls.report.wording import Record
 from pytest_mqtls.stats.verdicts import published_lines
+from pytest_mqtls.store.summary import Summary
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -15,7 +16,7 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     ]
 
 
-def verdict_table(summary: Record, *, details: bool) -> Iterator[tuple[str, str]]:
+def verdict_table(summary: Summary, *, details: bool) -> Iterator[tuple[str, str]]:
     """Each line, with the outcome that it shows."""
     verdicts = summary["verdicts"]
     rows = [

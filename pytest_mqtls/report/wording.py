@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
+from pytest_mqtls.store.summary import Summary
 from pytest_mqtls.units import duration
 
 Record: TypeAlias = Mapping[str, Any]
@@ -47,12 +48,12 @@ def statement(verdict: Record) -> str:
     )
 
 
-def state(summary: Record) -> str:
+def state(summary: Summary) -> str:
     by_exit_code = {0: "passed", 1: "failed", 3: "rig fault"}.get(summary.get("exit_code", -1))
     return by_exit_code or ("finished" if summary["finished"] else "interrupted")
 
 
-def totals(summary: Record) -> str:
+def totals(summary: Summary) -> str:
     counts = Counter(outcome(verdict) for verdict in summary["verdicts"])
     verdicts = ", ".join(f"{count} {name}" for name, count in counts.most_common()) or "none"
     return (

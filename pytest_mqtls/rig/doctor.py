@@ -8,7 +8,7 @@ from statistics import median
 
 from scipy import special
 
-from pytest_mqtls.claims.loop import Arm
+from pytest_mqtls.claims.arms import Arm
 from pytest_mqtls.errors import MissingPart, MqtlsError, RigFault
 from pytest_mqtls.rig.session import Station
 from pytest_mqtls.stats.cell import GUARDS

@@ -14,6 +14,7 @@ from pytest_mqtls.roles import Broker, Build, Device, Link, Meter, Section, Site
 from pytest_mqtls.runners.base import Runner
 from pytest_mqtls.runners.table import RUNNERS
 from pytest_mqtls.system.clock import WallClock
+from pytest_mqtls.workloads.base import Workload
 
 
 class Parts:
@@ -64,9 +65,9 @@ class Parts:
     def has(self, role: str) -> bool:
         return role in self.spec.choices
 
-    def runner(self, kind: str, build: Build) -> Runner:
-        entry = RUNNERS[kind]
-        key = (kind, build if entry.has_builds else None)
+    def runner(self, workload: Workload, build: Build) -> Runner:
+        entry = RUNNERS[workload.kind]
+        key = (entry, build if entry.has_builds else None)
         return cast(Runner, self._once(key, lambda: self._stack.enter_context(entry.open(self, build))))
 
     def identity(self) -> dict[str, dict[str, str]]:

@@ -8,22 +8,27 @@ import shutil
 import signal
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pytest_mqtls.claims.loop import Loop
+from pytest_mqtls.claims.results import Results
 from pytest_mqtls.claims.rig import Rig
 from pytest_mqtls.errors import BadInput, RigFault
 from pytest_mqtls.gate import base_build
+from pytest_mqtls.gate.comparison import Comparison
 from pytest_mqtls.gate.gate import Gate
+from pytest_mqtls.gate.night import Nightly
+from pytest_mqtls.gate.pull_request import PullRequest
 from pytest_mqtls.resources import bundled
 from pytest_mqtls.rig import rigfile
 from pytest_mqtls.rig.parts import Parts
 from pytest_mqtls.rig.spec import RigSpec
 from pytest_mqtls.roles import Build
+from pytest_mqtls.runners.table import RUNNERS
 from pytest_mqtls.store.acceptances import read_acceptances
 from pytest_mqtls.store.history import Entry, check_writable, read_nights, write_night
 from pytest_mqtls.store.ledger import Ledger
@@ -92,7 +97,7 @@ def start_run(specs: Sequence[RigSpec], out: Path | None, options: Options) -> R
 def record_night(run: Run, spec: RigSpec, options: Options, metrics: dict[str, Entry]) -> None:
     if options.history is not None and metrics:
         # Only firmware that has run a Scenario is known to be ours. A user's own image may hold secrets.
-        ran_ours = any(trial.workload["kind"] == "scenario" for trial in run.ledger.trials)
+        ran_ours = any(RUNNERS[trial.workload["kind"]].runs_firmware for trial in run.ledger.trials)
         write_night(
             options.history,
             spec.name,
@@ -139,10 +144,19 @@ class Station:
         self.loop = Loop(
             self.parts.runner, ledger, spec.name, options.seed, options.trials, budget_s, progress
         )
-        self.gate = Gate(
-            self.loop, self.build, scratch, self.parts.identity, options.against, options.history
-        )
-        self.rig = Rig(self.loop, self.build, self.gate)
+        comparison, compare = Comparison(self.loop, self.build), None
+        if options.against is not None:
+            compare = PullRequest(comparison, options.against, scratch).decide
+        elif options.history is not None:
+            compare = Nightly(comparison, options.history, scratch, self._identity).decide
+        self.rig = Rig(self.loop, self.build, Gate(compare))
+
+    def take_results(self) -> Results:
+        """What has been measured and decided since the last call."""
+        return self.loop.journal.take()
+
+    def _identity(self, roles: Collection[str]) -> dict[str, dict[str, str]]:
+        return {role: found for role, found in self.parts.identity().items() if role in roles}
 
     def close(self) -> None:
         self._stack.close()
@@ -164,14 +178,14 @@ def measuring(
             finished = True
         finally:
             run.summary["parts"] = {spec.name: station.parts.identity()}
-            verdicts = [verdict for verdict in station.rig._verdicts if not verdict._members]
+            results = station.take_results()
             run.summary["verdicts"] = [
-                {"test": None, "claim": None, **one._finding.record()} for one in verdicts
+                {"test": None, "claim": None, **answer.finding.record()} for answer in results.shown
             ]
-            if station.loop.spoiled:
+            if results.spoiled:
                 run.spoil()
             station.close()
-            record_night(run, spec, options, station.gate.tonight)
+            record_night(run, spec, options, results.tonight)
     finally:
         run.close(finished=finished)
 

@@ -10,7 +10,7 @@ from pytest_mqtls.stats.estimate import MIN_OBSERVATIONS, Arms, Estimate, estima
 from pytest_mqtls.stats.formula import Formula
 from pytest_mqtls.stats.intervals import TAIL, t_quantile
 from pytest_mqtls.stats.stopping import tail_at
-from pytest_mqtls.stats.verdicts import Finding, Outcome, what_would_decide
+from pytest_mqtls.stats.verdicts import Change, Finding, Outcome, what_would_decide
 
 PULL_REQUEST_ALPHA = 0.001
 """Per metric, so that ten metrics block at most 1% of harmless changes."""
@@ -53,9 +53,9 @@ class Regression:
         limit = max(1 + self.detect, 1 / accepted, accepted)
         above, below = (1 / limit, math.inf) if self.larger_is_better else (-math.inf, limit)
 
-        def finding(outcome: Outcome, band: Estimate, change: str, note: str) -> Finding:
+        def finding(outcome: Outcome, band: Estimate, change: Change, note: str) -> Finding:
             return Finding(
-                outcome, self.statement, band, above, below, (note,) if note else (), {"change": change}
+                outcome, self.statement, band, above, below, (note,) if note else (), change=change
             )
 
         moved = f"{strict.value - 1:+.1%}"

@@ -1,7 +1,7 @@
 """Three-valued verdicts: a band lies inside the claimed range, outside it, or across its edge."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeAlias
 
 from pytest_mqtls.stats.cell import GUARDS
@@ -11,6 +11,7 @@ from pytest_mqtls.stats.intervals import TAIL
 from pytest_mqtls.stats.stopping import tail_at
 
 Outcome: TypeAlias = Literal["holds", "refuted", "regressed", "inconclusive"]
+Change: TypeAlias = Literal["regressed", "improved", "none", "accepted", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,13 @@ class Finding:
     above: float = -math.inf
     below: float = math.inf
     notes: tuple[str, ...] = ()
-    details: dict[str, Any] = field(default_factory=dict, compare=False)
-    """Plain data for the reports."""
+    as_published: tuple[dict[str, Any], ...] = ()
+    """The paper's own figure and band for each term. They decide nothing."""
+    gate: bool = False
+    change: Change | None = None
+    base: Estimate | None = None
+    candidate: Estimate | None = None
+    """A gate's estimate is the ratio of these two."""
 
     def headline(self) -> str:
         return f"{self.outcome}: {self.statement}: {self.estimate}, {self.estimate.trials} trials per arm"
@@ -35,18 +41,25 @@ class Finding:
         if found.budget and 0 < found.u < math.inf:
             shares = (f"{label} {(part / found.u) ** 2:.0%}" for label, part in found.budget[:3])
             lines.append(f"u = {found.u:.2g}, of whose variance: {', '.join(shares)}")
-        lines += published_lines(self.details)
+        lines += published_lines(self.record())
         return "\n  ".join([*lines, *self.notes, *found.warnings])
 
     def record(self) -> dict[str, Any]:
         bounds = {"above": self.above, "below": self.below}
+        optional = {
+            "as_published": list(self.as_published),
+            "gate": self.gate,
+            "change": self.change,
+            "base": self.base and self.base.record(),
+            "candidate": self.candidate and self.candidate.record(),
+        }
         return {
             "outcome": self.outcome,
             "statement": self.statement,
             **self.estimate.record(),
             **{name: bound if math.isfinite(bound) else None for name, bound in bounds.items()},
             "notes": list(self.notes),
-            **self.details,
+            **{name: value for name, value in optional.items() if value},
         }
 
 

@@ -7,13 +7,14 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
-from typing import Any
+from typing import cast
 
 from filelock import FileLock, Timeout
 
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.store.files import parse_record, read_bytes, write_atomically
 from pytest_mqtls.store.ledger import Ledger
+from pytest_mqtls.store.summary import Summary
 
 FORMAT = 1
 DEFAULT_ROOT = Path(".mqtls", "runs")
@@ -21,9 +22,9 @@ _CONTENTS = ("trials.jsonl", "summary.json", "summary.md", "report.html", "trial
 _LIBRARIES = ("pytest-mqtls", "pytest", "GTC", "numpy", "scipy", "paho-mqtt")
 
 
-def read_summary(folder: Path) -> dict[str, Any]:
+def read_summary(folder: Path) -> Summary:
     file = folder / "summary.json"
-    return parse_record(read_bytes(file), file, FORMAT)
+    return cast(Summary, parse_record(read_bytes(file), file, FORMAT))
 
 
 class Run:
@@ -42,7 +43,7 @@ class Run:
             raise BadInput(f"another run is writing to {folder}; give this one a folder of its own") from None
         except OSError as error:
             raise BadInput(f"cannot write the run to {folder or DEFAULT_ROOT}: {error.strerror}") from None
-        self.summary: dict[str, Any] = {
+        self.summary: Summary = {
             "format": FORMAT,
             "rig": rig,
             "seed": seed,
@@ -97,7 +98,7 @@ class Run:
             return
         earlier = read_summary(self.folder)
         if earlier.get("finished") is False and all(
-            earlier.get(k) == self.summary[k] for k in ("setup", "seed")
+            earlier.get(key) == self.summary.get(key) for key in ("setup", "seed")
         ):
             return
         (self.folder / "earlier").mkdir(exist_ok=True)

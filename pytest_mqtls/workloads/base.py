@@ -30,6 +30,14 @@ class Workload:
         chosen = {f.name: record[f.name] for f in fields(self) if getattr(self, f.name) != f.default}
         return json.dumps({"kind": self.kind, **chosen}, sort_keys=True, separators=(",", ":"))
 
+    @property
+    def lossy(self) -> bool:
+        """The rig drops its packets on purpose, so it needs more trials."""
+        return bool(self.record().get("loss"))
+
+    def check_metric(self, name: str) -> None:
+        """Raises if this workload cannot have a metric that others of its kind have."""
+
     def _set(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
 

@@ -94,6 +94,12 @@ class Scenario(Workload):
         """When the firmware gives up: counted from the SYN for `ce`, else from the start of the period."""
         return self.period_s if self.pattern == "ce" else 0.95 * self.period_s
 
+    def check_metric(self, name: str) -> None:
+        if self.pattern == "ce" and name in ("delivered", "throughput", "efficiency"):
+            raise BadInput(
+                f'"ce" only connects, and sends no message, so it has no {name}: use "odp" or "co"'
+            )
+
     def record(self) -> dict[str, Any]:
         return {**super().record(), "tls": None if self.tls is None else str(self.tls)}
 

@@ -13,7 +13,9 @@ def rig_over(tmp_path):
 
     def make(runner, run="run", **settings):
         (tmp_path / run).mkdir(exist_ok=True)
-        loop = Loop(lambda kind, build: runner, Ledger(tmp_path / run / "trials.jsonl"), "model", **settings)
-        return Rig(loop, Build(), Gate(loop, Build(), tmp_path, dict))
+        loop = Loop(
+            lambda workload, build: runner, Ledger(tmp_path / run / "trials.jsonl"), "model", **settings
+        )
+        return Rig(loop, Build(), Gate())
 
     return make

@@ -15,7 +15,7 @@ def gate(extra_s, metric="awake_time", **settings):
         "old": draw(np.random.default_rng(0), 360),
     }
     finding = until_decided(rule, arms, look=30)
-    return finding.outcome, finding.details["change"]
+    return finding.outcome, finding.change
 
 
 @pytest.mark.parametrize(

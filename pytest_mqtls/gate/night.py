@@ -1,0 +1,146 @@
+"""The nightly gate: a screen against the history, and a comparison with the accepted build to confirm."""
+
+import hashlib
+import json
+import math
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from pytest_mqtls.claims.arms import arm_of, arms_of
+from pytest_mqtls.claims.loop import Loop, OutOfTime
+from pytest_mqtls.errors import BadInput, FirmwareFailure, NeverConnected, NotCompared
+from pytest_mqtls.gate import base_build
+from pytest_mqtls.gate.base_build import Base
+from pytest_mqtls.gate.comparison import Comparison, against, covers, lacking, runners_of
+from pytest_mqtls.gate.reference import Past, Reference
+from pytest_mqtls.roles import Build
+from pytest_mqtls.stats.estimate import Estimate, estimate
+from pytest_mqtls.stats.formula import Formula, substitute
+from pytest_mqtls.stats.gate import Regression, confirmation_alpha, screen
+from pytest_mqtls.stats.verdicts import Finding
+from pytest_mqtls.store.acceptances import Acceptance, read_acceptances
+from pytest_mqtls.store.history import Entry, kept_build, read_nights
+
+_PUT_OFF = "put off: tonight's budget is spent, so it goes first tomorrow"
+
+
+@dataclass
+class Nightly:
+    comparison: Comparison
+    history: Path
+    scratch: Path
+    identity: Callable[[Collection[str]], Mapping[str, Mapping[str, str]]]
+    """Of the rig's parts in those roles."""
+
+    def decide(self, rule: Regression) -> Finding:
+        formula = rule.formula
+        found, segment = self._measure(formula), self._segment(formula)
+        reference = self._past.reference(_key(formula), segment)
+        sampling = math.hypot(*(part for label, part in found.budget if not label.startswith("meter")))
+        u = sampling / found.value if found.value > 0 else 0.0
+        entry = Entry(
+            name=str(formula), value=found.value, u=u, unit=found.unit, modelled=found.modelled,
+            status="reference", segment=segment,
+        )  # fmt: skip
+        if reference is None:
+            self._record(formula, entry)
+            raise NotCompared(f"first night on this rig: {formula} = {found} is recorded as the baseline")
+        limits = [
+            one.up_to
+            for file, one in self._acceptances.items()
+            if file not in reference.night["acceptances"] and covers(one, formula)
+        ]
+        if (reference.borrowed or limits) and (why := self._cannot_run(reference, formula)):
+            self._record(formula, entry)
+            raise NotCompared(f"{formula} = {found} is recorded as its baseline, since {why}")
+        finding = None if limits else screen(against(rule, "its history"), (found.value, u), reference.values)
+        if finding is None:
+            # Each acceptance came with a change of its own, so they compound.
+            allowed = math.prod(1 + limit for limit in limits) - 1
+            finding = self._confirm(replace(rule, allowed=allowed), reference, found)
+        else:
+            screened = replace(finding.estimate, trials=found.trials, modelled=found.modelled)
+            finding = replace(finding, estimate=screened)
+        if finding.outcome != "holds":
+            entry["status"] = "regressed" if finding.outcome == "regressed" else "inconclusive"
+        elif not limits:
+            entry["status"] = "holds"
+        self._record(formula, entry)
+        return finding
+
+    @property
+    def _loop(self) -> Loop:
+        return self.comparison.loop
+
+    @cached_property
+    def _acceptances(self) -> dict[str, Acceptance]:
+        return read_acceptances(self.comparison.candidate.project)
+
+    @cached_property
+    def _past(self) -> Past:
+        return Past(read_nights(self.history, self._loop.rig))
+
+    def _measure(self, formula: Formula) -> Estimate:
+        """A fixed count, since a value from a run that stopped early is biased."""
+        loop = self._loop
+        loop.require_meter(formula)
+        plans = {arm: loop.plan(arm) for arm in arms_of(formula)}
+        counts = {
+            arm: loop.fixed_trials or plan.look * (plan.looks if arm.workload.lossy else 2)
+            for arm, plan in plans.items()
+        }
+        try:
+            return estimate(formula, loop.sample(counts, "night", exact=True))
+        except OutOfTime:
+            raise NotCompared(_PUT_OFF) from None
+
+    def _confirm(self, rule: Regression, reference: Reference, found: Estimate) -> Finding:
+        try:
+            base = self._accepted_build(reference, rule.formula)
+        except BadInput as error:
+            raise BadInput(f"{error}. If it is gone for good, `mqtls accept` moves the reference") from None
+        decision = self.comparison.decide(replace(rule, alpha=confirmation_alpha(self._past.metrics)), base)
+        if decision.out_of_time:
+            raise NotCompared(f"{_PUT_OFF}. Unconfirmed, {rule.formula} = {found}")
+        return decision.finding
+
+    def _cannot_run(self, reference: Reference, formula: Formula) -> str:
+        """Why the accepted build is no base for this formula, if it is none. Tonight's has just worked."""
+        try:
+            base = self._accepted_build(reference, formula)
+            if why := lacking(base, formula):
+                return why
+            self.comparison.try_once(self.comparison.on_base(formula, base))
+        except OutOfTime:
+            raise NotCompared(_PUT_OFF) from None
+        except (BadInput, FirmwareFailure, NeverConnected) as error:
+            return f"the accepted build cannot run it: {error}"
+        return ""
+
+    def _accepted_build(self, reference: Reference, formula: Formula) -> Base:
+        night, candidate = reference.night, self.comparison.candidate
+        name = f"the build accepted on {night['time'][:10]}"
+        firmware = kept_build(self.history, night["firmware"]) if night["firmware"] else None
+        project = candidate.project
+        if any(runner.builds_project for runner in runners_of(formula)):
+            # A user's image may hold secrets, so the history keeps only the commit to build it from.
+            if not night["commit"]:
+                raise BadInput(f"{name} was not made from a git commit, so it cannot be built again")
+            project = base_build.from_git(night["commit"], candidate, self.scratch).build.project
+        return Base(
+            name, Build(firmware, project), night["commit"], "" if firmware else f"{name} was not kept"
+        )
+
+    def _segment(self, formula: Formula) -> str:
+        parts = self.identity({role for runner in runners_of(formula) for role in runner.roles})
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:8]
+
+    def _record(self, formula: Formula, entry: Entry) -> None:
+        if math.isfinite(entry["value"]) and math.isfinite(entry["u"]):
+            self._loop.journal.current.tonight[_key(formula)] = entry
+
+
+def _key(formula: Formula) -> str:
+    return str(substitute(formula, lambda term: replace(term, arm=arm_of(term).workload.key())))

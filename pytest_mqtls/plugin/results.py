@@ -1,0 +1,37 @@
+"""What one test adds to pytest's report. It travels from xdist's workers as plain data."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import pytest
+
+from pytest_mqtls.store.history import Entry
+
+
+@dataclass(frozen=True)
+class Measured:
+    test: str
+    status: str = ""
+    """`inconclusive`, `missing part`, `not compared` or `rig fault`; empty where pytest's outcome says it."""
+    message: str = ""
+    gate: bool = False
+    decides: bool = True
+    verdicts: list[dict[str, Any]] = field(default_factory=list)
+    rig: str = ""
+    """Empty if no rig had been opened."""
+    parts: dict[str, dict[str, str]] = field(default_factory=dict)
+    rig_seconds: float = 0.0
+    out_of_time: bool = False
+    spoiled: bool = False
+    tonight: dict[str, Entry] = field(default_factory=dict)
+    timings: list[dict[str, Any]] = field(default_factory=list)
+    """For pytest-benchmark."""
+
+    def attach_to(self, report: pytest.TestReport) -> None:
+        vars(report)["mqtls"] = json.loads(json.dumps(asdict(self)))
+
+
+def measured_in(report: pytest.TestReport) -> Measured | None:
+    found = getattr(report, "mqtls", None)
+    return Measured(**found) if found else None
