@@ -20,6 +20,7 @@ from typing import Protocol, runtime_checkable
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from pytest_mqtls.trials import Accuracy as Accuracy
+from pytest_mqtls.workloads.board import Board
 from pytest_mqtls.workloads.conditions import Conditions
 from pytest_mqtls.workloads.product import Product
 from pytest_mqtls.workloads.scenario import Scenario, Tls
@@ -74,6 +75,8 @@ class Site:
     """Relative paths in the rig file start here."""
     supply: Callable[[], Supply | None] = lambda: None
     """Opens the board's supply, if the rig has one. The device's driver switches it on."""
+    file: Path | None = None
+    """The rig file, if there is one."""
 
 
 @dataclass(frozen=True)
@@ -185,11 +188,47 @@ class Output:
     """It may be part of the boot banner."""
 
 
+class Inside(Protocol):
+    """What an emulated chip can tell and do, and a board cannot. Its `Target` has it as `inside`."""
+
+    def as_new(self, board: Board, seed: int) -> AbstractContextManager[None]:
+        """Inside the context, the loaded image is on a chip that has never run. The rest works only there."""
+
+    def begin_counting(self) -> None:
+        """From now on, the n-th wake meets the same luck in any build, whatever came before."""
+
+    def asleep_until_s(self) -> float | None:
+        """When its deep sleep ends, which may be never. None while it is awake."""
+
+    def wait_for_sleep(self, until_s: float) -> bool:
+        """Lets the clock run until the next deep sleep begins, or else until then."""
+
+    def messages(self, topic: str, since_s: float) -> list[Message]:
+        """As the broker's, with each message dated in virtual time."""
+
+    def outage(self) -> AbstractContextManager[None]:
+        """As the broker's."""
+
+    def figures(self, from_s: float, until_s: float) -> dict[str, float]:
+        """The chip's own, as a trial holds them. Both are times at which the clock stood, or in a sleep."""
+
+    def steps(self, from_s: float, until_s: float) -> list[tuple[float, str]]:
+        """When each step of the timeline began, and its name."""
+
+    def explain(self) -> str:
+        """How far the last wake got, and where it waits."""
+
+    def redact(self, text: str) -> str:
+        """Without the logins that the firmware has used."""
+
+
 class Target(Protocol):
     """A board that runs any image. A device that can run a `Product` has one, as its attribute `target`."""
 
-    asleep_w: float
-    """Below this power the board is asleep."""
+    asleep_w: float | None
+    """Below this power the board is asleep. None leaves that to be learnt from its wakes."""
+    floor_w: float | None
+    """None at first. The runners of all builds keep here the least that they have seen the board draw."""
 
     def make(self, product: Product, build: "Build") -> str:
         """Builds the product's image, or reads a ready one. Returns its hash."""

@@ -102,6 +102,8 @@ def _of_runs(a: Path, b: Path, column: str | None, notes: list[str]) -> Iterator
             metrics.find(kind, column)
         had, has = describe(before), describe(after)
         names = [column] if column else _GATED.get(kind, list(had))
+        if before[0].workload.get("wake") == "never" and not column:
+            names = product.GATED_CONNECTED
         for name in names:
             if name in had and name in has and had[name].value > 0:
                 yield f"{name}[{workload}]", metrics.find(kind, name), before, after

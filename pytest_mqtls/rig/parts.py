@@ -22,7 +22,7 @@ class Parts:
         self.spec = spec
         self.cleared: list[str] = []
         self._announce = announce
-        self._site = Site(spec.name, spec.new_clock(), spec.state, logs, spec.base, self._supply)
+        self._site = Site(spec.name, spec.new_clock(), spec.state, logs, spec.base, self._supply, spec.file)
         self._stack = ExitStack()
         self._open: dict[object, Any] = {}
         self._faults: dict[object, RigFault] = {}

@@ -56,7 +56,8 @@ def parse(text: str, path: Path) -> RigSpec:
     try:
         tables = {role: document.pop(role) for role in registry.ROLES if role in document}
         top = _checked(_Top, {"name": path.stem, **document}, also=registry.ROLES)
-        return RigSpec(top.name, _choices(tables), path.absolute().parent, top.lock_wait_s)
+        file = path.absolute() if path.is_file() else None
+        return RigSpec(top.name, _choices(tables), path.absolute().parent, top.lock_wait_s, file)
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
 

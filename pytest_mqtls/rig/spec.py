@@ -41,6 +41,7 @@ class RigSpec:
     choices: Mapping[str, Choice]
     base: Path
     lock_wait_s: float
+    file: Path | None = None
 
     def new_clock(self) -> Clock:
         """The device sets the pace."""

@@ -104,6 +104,10 @@ class Cell:
         lossy = bool(self.workload.get("loss"))
         return self._guard(name, abs(excess) / len(self.trials) if lossy else 0.0, "rare retransmissions")
 
+    def within(self, label: str, limit: float) -> Real:
+        """An error of this arm alone, anywhere within the limit. More trials do not lessen it."""
+        return self._errors.add(limit / math.sqrt(3), label)
+
     def energy(self, name: str, over: str = "duration_s", side: str = "device") -> Real:
         """Mean of a metered energy, with the meter's errors. `over` names the time in which it was drawn."""
         meters = self._meters(side)

@@ -1,5 +1,6 @@
 """The user's own firmware, which need know nothing of the rig."""
 
+import hashlib
 import json
 import os
 from dataclasses import dataclass, field
@@ -7,14 +8,15 @@ from typing import Any, ClassVar
 
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.workloads.base import Workload, fraction, is_text, number, one_of, relative_path
+from pytest_mqtls.workloads.board import Board
 
-WAKES = ("reset", "banner", "current")
+WAKES = ("reset", "banner", "current", "never")
 _LONGEST_PERIOD_S = 7 * 86_400
 
 
 @dataclass(frozen=True, kw_only=True)
 class Product(Workload):
-    """Firmware that wakes, publishes and sleeps. Paths start at the project's folder."""
+    """Firmware that publishes, and then sleeps or stays connected. Paths start at the project's folder."""
 
     kind: ClassVar[str] = "product"
 
@@ -26,7 +28,10 @@ class Product(Workload):
     period_s: float | None = None
     """From one wake to the next, in real life."""
     wake: str = "reset"
-    """`reset`: the rig wakes the board. Else it waits for the boot `banner`, or for a rise in `current`."""
+    """`reset`: the rig wakes the board. Else it waits for the boot `banner`, or for a rise in `current`.
+
+    Firmware that stays connected `never` wakes, and each `period_s` of its running is a cycle.
+    """
     loss: float = 0.0
     """Of IP packets, in each direction."""
     outage: bool = False
@@ -34,7 +39,8 @@ class Product(Workload):
     timeout_s: float = 30.0
     """A wake that lasts longer never sleeps."""
     elf: str | os.PathLike[str] | None = None
-    """Decodes crash dumps."""
+    """What the emulated chip runs, and what decodes a board's crash. By default it lies beside `image`."""
+    board: Board = field(default_factory=Board)
 
     def __post_init__(self) -> None:
         if self.build is not None and not is_text(self.build):
@@ -46,15 +52,21 @@ class Product(Workload):
         one_of("wake", self.wake, WAKES)
         if self.period_s is not None:
             self._set("period_s", number("period_s", self.period_s, 0.1, _LONGEST_PERIOD_S))
+        elif self.wake == "never":
+            raise BadInput("wake='never' needs period_s, the time in which one message is due")
         elif self.wake != "reset":
             raise BadInput(f"wake={self.wake!r} needs period_s, to know how long to wait for a wake")
         self._set("loss", fraction("loss", self.loss))
         one_of("outage", self.outage, (False, True))
         self._set("timeout_s", number("timeout_s", self.timeout_s, 0.1, 3600))
+        if not isinstance(self.board, Board):
+            raise BadInput(f"board must be a Board, as in Board(adc=512), not {self.board!r}")
 
     def record(self) -> dict[str, Any]:
         """Not even a hash of `build` is in it, since guesses at a password could be tried against that."""
-        return {name: value for name, value in super().record().items() if name not in ("build", "elf")}
+        left_out = ("build", "elf", "board")
+        stored = {name: value for name, value in super().record().items() if name not in left_out}
+        return stored | ({"board": wired} if (wired := self.board.record()) else {})
 
     def key(self) -> str:
         """Without `timeout_s`, which moves no figure, so that changing it keeps the history."""
@@ -75,6 +87,8 @@ class Product(Workload):
             parts.append(f"loss={self.loss * 100:g}%")
         if self.outage:
             parts.append("outage")
+        if wired := self.board.record():  # two boards may differ in more than a name can hold
+            parts.append(f"board={hashlib.sha256(json.dumps(wired).encode()).hexdigest()[:6]}")
         return " ".join([*parts, self.label]).strip()
 
 

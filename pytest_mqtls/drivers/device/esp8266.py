@@ -27,8 +27,8 @@ _SSID_BYTES, _PASSWORD_BYTES = 32, 64
 class Settings(BoardSettings):
     image: Path | None = None
     build: str | None = Field(None, min_length=1)
-    asleep_mw: float = Field(33, gt=0)
-    """Below this, a `Product` is asleep: 10 mA at 3.3 V, which lies between deep sleep and modem sleep."""
+    asleep_mw: float | None = Field(None, gt=0)
+    """Below this, a `Product` is asleep. Left out, it is learnt from the board's first wakes."""
     emulated: bool = False
     """There is no hardware behind the port, so every figure is marked as modelled."""
 
@@ -38,7 +38,7 @@ class Esp8266:
 
     def __init__(self, settings: Settings, site: Site, broker: Broker, board: Board) -> None:
         self.board = board
-        self.target = BoardTarget(board, broker, settings.asleep_mw / 1000)
+        self.target = BoardTarget(board, broker, settings.asleep_mw and settings.asleep_mw / 1000)
         self.modelled = settings.emulated
         self.identity: Mapping[str, str] = {
             "kind": "emulated esp8266" if settings.emulated else "esp8266",

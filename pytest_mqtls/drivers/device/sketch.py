@@ -4,8 +4,9 @@ import hashlib
 import os
 import re
 import shlex
-from collections.abc import Callable
-from contextlib import suppress
+import sysconfig
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -44,9 +45,26 @@ def secrets_of(command: str) -> list[str]:
     return [value for value in found if len(value) >= _SHORTEST_SECRET]
 
 
-def make(product: Product, build: Build, redact: Callable[[bytes], str]) -> Sketch:
+def make(
+    product: Product,
+    build: Build,
+    redact: Callable[[bytes], str],
+    read: Callable[[Path], Image] = read_image,
+    rig_file: Path | None = None,
+) -> Sketch:
+    """For a board, which needs the ELF file only to decode a crash."""
+    with built(product, build, redact, rig_file) as (image, elf):
+        return Sketch(read(image), elf.read_bytes() if elf else None)
+
+
+@contextmanager
+def built(
+    product: Product, build: Build, redact: Callable[[bytes], str], rig_file: Path | None
+) -> Iterator[tuple[Path, Path | None]]:
+    """The image and its ELF file, if it has one. No other run builds over them inside the context."""
     if build.project.is_file():
-        return Sketch(read_image(build.project))
+        yield build.project, elf_beside(build.project)
+        return
     folder = build.project.absolute()
     where = "the base" if build.checkout else str(folder)
     # Runs on several rigs share the checkout, and two products may share an image's path.
@@ -57,12 +75,18 @@ def make(product: Product, build: Build, redact: Callable[[bytes], str]) -> Sket
             if product.build:
                 if build.checkout:
                     carry_untracked(build.checkout, folder, product)
-                _run(product.build, folder, where, redact)
-            return _read(product, folder, where)
+                _run(product.build, folder, where, redact, rig_file)
+            yield _outputs(product, folder, where)
     except Timeout:
         raise RigFault(f"another run has been building in {folder} for {2 * BUILD_LIMIT_S} s") from None
     except OSError as error:
         raise RigFault(f"cannot build in {where}: {error}") from None
+
+
+def elf_beside(image: Path) -> Path | None:
+    """PlatformIO and Arduino's tools both leave it there. The image may itself be that file."""
+    elf = image.parent / f"{image.stem}.elf"
+    return elf if elf.is_file() else None
 
 
 def carry_untracked(checkout: Path, base: Path, product: Product) -> None:
@@ -90,10 +114,16 @@ def carry_untracked(checkout: Path, base: Path, product: Product) -> None:
             os.utime(copy, (_LONG_AGO_S, _LONG_AGO_S))
 
 
-def _run(command: str, folder: Path, where: str, redact: Callable[[bytes], str]) -> None:
+def _run(
+    command: str, folder: Path, where: str, redact: Callable[[bytes], str], rig_file: Path | None
+) -> None:
     if not folder.is_dir():
         raise BadInput(f"{where} has no folder {folder.name} to build in; compare with a later revision")
-    done = commands.run(command, BUILD_LIMIT_S, folder, os.environ)  # a sketch needs the Wi-Fi credentials
+    # A sketch needs the Wi-Fi login. Its build may call `mqtls certs`, which must then describe this rig.
+    variables = dict(os.environ, PATH=os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")]))
+    if rig_file:
+        variables["MQTLS_RIG"] = str(rig_file)
+    done = commands.run(command, BUILD_LIMIT_S, folder, variables)
     said = redact(done.last_lines(40).encode())
     if done.status is None:
         raise RigFault(f"the build command did not finish within {BUILD_LIMIT_S} s in {where}:\n{said}")
@@ -103,7 +133,7 @@ def _run(command: str, folder: Path, where: str, redact: Callable[[bytes], str])
         raise FirmwareFailure(f"the build command failed with status {done.status} in {where}:\n{said}")
 
 
-def _read(product: Product, folder: Path, where: str) -> Sketch:
+def _outputs(product: Product, folder: Path, where: str) -> tuple[Path, Path | None]:
     image = folder / product.image
     if not image.exists():
         if product.build:
@@ -114,4 +144,4 @@ def _read(product: Product, folder: Path, where: str) -> Sketch:
         raise BadInput(f"there is no image {product.image} in {where}; correct `image`, or give `build`")
     if product.elf and not (folder / product.elf).is_file():
         raise BadInput(f"there is no ELF file {product.elf} in {where}; correct `elf`, or leave it out")
-    return Sketch(read_image(image), (folder / product.elf).read_bytes() if product.elf else None)
+    return image, folder / product.elf if product.elf else elf_beside(image)

@@ -14,8 +14,9 @@ from pytest_mqtls.workloads.scenario import Tls
 
 
 class BoardTarget:
-    def __init__(self, board: Board, broker: Broker, asleep_w: float) -> None:
+    def __init__(self, board: Board, broker: Broker, asleep_w: float | None) -> None:
         self.asleep_w = asleep_w
+        self.floor_w: float | None = None
         self._board, self._broker = board, broker
         self._made: dict[str, sketch.Sketch] = {}
         self._loaded = ""

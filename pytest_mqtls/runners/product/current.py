@@ -1,5 +1,6 @@
 """Finds where a board wakes and sleeps, from nothing but its meter."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,6 +10,10 @@ from pytest_mqtls.roles import Clock, Meter
 QUIET_S = 0.15
 """A board is asleep once it has drawn little for this long, and for two readings."""
 _STEP_S = 0.05
+_DISCHARGE_S = 0.05
+"""After the fall, the board's capacitors still blur what a fine meter reads."""
+_HELD_S = 2 * QUIET_S
+_WELL_BELOW = 0.7
 
 
 class NoRise(Exception):
@@ -21,8 +26,10 @@ class NoRise(Exception):
 class NoFall(Exception):
     """The board stayed awake."""
 
-    def __init__(self, lowest_w: float) -> None:
+    def __init__(self, lowest_w: float, settled_w: float | None = None) -> None:
         self.lowest_w = lowest_w
+        self.settled_w = settled_w
+        """The lowest level that it held after its work, if that was well below the level of the work."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +83,7 @@ class Current:
         # A reading is a mean over a tenth of a second or so. Its value says where in it the step came.
         rose_s = starts_s[first + 1] - awake_s(first, first + 1, first - 1) if first else since_s
         fell_s = starts_s[last] + awake_s(last, max(first, last - 1), last + 1)
-        return Span(rose_s, fell_s, starts_s[last + 2], readings.end_s)
+        return Span(rose_s, fell_s, max(starts_s[last + 2], fell_s + _DISCHARGE_S), readings.end_s)
 
 
 class _Readings:
@@ -101,8 +108,17 @@ class _Readings:
             if len(self.watts) > last + 2 and self.end_s - self.starts_s[last + 1] >= QUIET_S:
                 return last
             if last >= 0 and self.starts_s[last] > deadline_s:
-                raise NoFall(min(self.watts[min(self._loud[0] + 1, last) :]))
+                raise NoFall(min(self.watts[min(self._loud[0] + 1, last) :]), self._settled_w())
             self._more()
+
+    def _settled_w(self) -> float | None:
+        starts_s, watts = self.starts_s, self.watts
+        highest = watts.index(max(watts))
+        spans = (
+            (first, bisect_left(starts_s, starts_s[first] + _HELD_S)) for first in range(highest, len(watts))
+        )
+        held = [max(watts[first:end]) for first, end in spans if end < len(watts)]
+        return min(held) if held and min(held) < _WELL_BELOW * watts[highest] else None
 
     def _more(self) -> None:
         from_s, self.end_s = self.end_s, self.end_s + _STEP_S

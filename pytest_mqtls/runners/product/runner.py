@@ -1,4 +1,4 @@
-"""Runs a `Product`: builds it, flashes it, and watches it from outside."""
+"""Runs a `Product`: builds it, loads it, and watches it work, on a board or on the emulated chip."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -10,15 +10,20 @@ from pytest_mqtls.roles import Build, Target
 from pytest_mqtls.runners import metering
 from pytest_mqtls.runners.base import Roles, Runner
 from pytest_mqtls.runners.impairment import Impairment
+from pytest_mqtls.runners.product import recording
 from pytest_mqtls.runners.product.current import NoFall, NoRise
-from pytest_mqtls.runners.product.reports import reported
-from pytest_mqtls.runners.product.wakes import DidNotWake, Wake, Wakes
+from pytest_mqtls.runners.product.cycles import Cycles, View, Wake
+from pytest_mqtls.runners.product.floor import Floor
+from pytest_mqtls.runners.product.gaps import LONGEST_GAP_S, Bridged, LongGap
+from pytest_mqtls.runners.product.proof import prove
+from pytest_mqtls.runners.product.steady import Steady
+from pytest_mqtls.runners.product.wakes import DidNotWake, Wakes
 from pytest_mqtls.trials import Plan, Trial
 from pytest_mqtls.workloads.product import Product
 
-_PROOF_WAKES = 3
 _WAKE_S = 4.0  # a join and a handshake; only for estimates of the time left
-_SHOWN_TOPICS = 3
+_WAKES_PER_LONG_GAP = 200
+"""A block with a long gap is taken again, which favours short wakes. So few move a mean by under 0.5%."""
 
 
 class ProductRunner:
@@ -28,22 +33,24 @@ class ProductRunner:
         self._impairment = Impairment(parts)
         self._commands: dict[str, str | None] = {}
         self._made: dict[tuple[object, ...], str | MqtlsError] = {}
-        self._proved: set[tuple[str, str]] = set()
+        self._proved: set[tuple[object, ...]] = set()
         self._traced: set[Product] = set()
+        self._taken = self._long_gaps = 0
 
     def plan(self, workload: Product) -> Plan:
         self._target()
         if not self._parts.has("meter"):
-            raise RigFault(
-                "a Product needs a meter, to see when it sleeps: add a [meter] table to the rig file"
-            )
+            raise RigFault("a Product needs a meter: add a [meter] table to the rig file")
         self._impairment.require(workload.loss)
-        # Arms take turns as ABBA, so blocks of five cost a flash and a warm-up in every ten wakes. Longer
-        # ones would leave a gate too few pairs to convict by the sixtieth. Where the period is waited for,
-        # each block costs two more of those.
-        if workload.wake == "reset":
-            return Plan(block=5, look=60, looks=8, trial_s=_WAKE_S)
-        return Plan(block=10, look=60, looks=8, trial_s=workload.period_s or 0.0)
+        repeatable, period_s = self._parts.device().repeatable, workload.period_s or 0.0
+        if workload.wake == "never":  # the periods of one connection resemble each other
+            return Plan(block=5, look=30, looks=8, trial_s=period_s, repeatable=repeatable, clustered=True)
+        trial_s = _WAKE_S if workload.wake == "reset" else period_s
+        # On a board, arms take turns as ABBA, so blocks of five cost a flash and a warm-up in every ten
+        # wakes. Longer ones would leave a gate too few pairs to convict by the sixtieth. Where the period is
+        # waited for, each block costs two more of those.
+        block = 30 if repeatable else 5 if workload.wake == "reset" else 10
+        return Plan(block=block, look=60, looks=8, trial_s=trial_s, repeatable=repeatable)
 
     def build(self, workload: Product) -> str:
         if self._commands.setdefault(workload.key(), workload.build) != workload.build:
@@ -51,7 +58,7 @@ class ProductRunner:
                 f"two products named {workload} differ only in `build`, which is never stored; "
                 "give one a label"
             )
-        recipe = (workload.build, workload.image, workload.elf)
+        recipe = (workload.build, workload.image, workload.elf, workload.board.flash)
         if recipe not in self._made:
             if self._build.project.is_file() and any(made[:2] != recipe[:2] for made in self._made):
                 raise BadInput(
@@ -69,130 +76,124 @@ class ProductRunner:
 
     def run(self, workload: Product, count: int, seed: int) -> list[Trial]:
         parts, target, image = self._parts, self._target(), self.build(workload)
-        wakes = Wakes(workload, target, parts.meter(), parts.broker(), parts.site().clock)
+        clock = parts.site().clock
+        view = View(target, Bridged(parts.meter(), clock), parts.broker(), clock)
+        cycles = Steady(workload, view) if workload.wake == "never" else Wakes(workload, view)
         try:
             disturbed = target.load(image)
-            if disturbed or workload.wake != "reset" or (image, workload.topic) not in self._proved:
-                self._warm_up(workload, wakes)
-            return self._block(workload, wakes, count)
+            with view.inside.as_new(workload.board, seed) if view.inside else nullcontext():
+                self._warm_up(workload, cycles, view, disturbed)
+                return self._block(workload, cycles, view, count)
         except NoRise as silence:
             raise RigFault(
                 f"the meter sees no current after a reset, {silence.highest_w * 1e3:.3g} mW at most; check "
-                "the reset line, the shunt's polarity, and that USB does not power the board around it"
+                "the shunt's polarity, and that USB does not power the board around it. "
+                + target.reset_advice
             ) from None
         except DidNotWake:
             sign = "boot banner" if workload.wake == "banner" else "rise in current"
             raise NeverConnected(
                 f"{self._name(workload)} never wakes by itself: no {sign} came when one was due. "
-                'Correct `period_s`, wire GPIO16 to RST, or use wake="reset"'
+                f'{target.wake_advice}. Or correct `period_s`, or use wake="reset"'
             ) from None
+        except LongGap as gap:
+            raise self._after(gap) from None
 
     def _target(self) -> Target:
         device = self._parts.device()
         if not hasattr(device, "target"):
             raise BadInput(
-                f"a Product needs a board, and the {device.identity['kind']} device runs only the bundled "
-                "firmware: a result would say nothing of your code. Pass --rig a file with an esp8266 device"
+                f"the {device.identity['kind']} device runs only the bundled firmware, so a result would say "
+                "nothing of your code. Run a Product on the virtual rig, or on a rig with a board"
             )
         return cast(Target, device.target)
 
-    def _block(self, product: Product, wakes: Wakes, count: int) -> list[Trial]:
-        outage = self._parts.broker().outage() if product.outage else nullcontext()
+    def _warm_up(self, product: Product, cycles: Cycles, view: View, disturbed: bool) -> None:
+        """The first wake after flashing calibrates the radio and finds the access point anew."""
+        # A repeatable block must begin alike, whether or not another one came before it.
+        proved = self._proof(product, view) in self._proved and not self._parts.device().repeatable
+        if not proved or product.wake == "never":
+            self._prove(product, cycles, view)
+        elif disturbed or product.wake != "reset":
+            try:
+                with self._impairment.applied(0.0):
+                    cycles.warm_up()
+            except NoFall:
+                self._prove(product, cycles, view)
+
+    def _prove(self, product: Product, cycles: Cycles, view: View) -> None:
+        with self._impairment.applied(0.0):
+            prove(product, self._name(product), cycles, view, self._parts.broker())
+        self._proved.add(self._proof(product, view))
+
+    def _proof(self, product: Product, view: View) -> tuple[object, ...]:
+        """If another build has since shown a lower floor, this one may only have dozed."""
+        return self.build(product), product.topic, product.wake == "never", Floor(view.target).asleep_w
+
+    def _block(self, product: Product, cycles: Cycles, view: View, count: int) -> list[Trial]:
+        outage = view.witness.outage() if product.outage else nullcontext()
+        if view.inside:
+            view.inside.begin_counting()
         try:
             with self._impairment.applied(product.loss) as counts, outage:
-                found = wakes.counted(count)
+                found = cycles.counted(count)
         except NoFall as awake:
-            self._prove(product, wakes)  # sketches also wait for ever for an access point that has gone
+            where = f" How far it got: {view.inside.explain().rstrip('.')}." if view.inside else ""
+            self._prove(
+                product, cycles, view
+            )  # sketches also wait for ever for an access point that has gone
             raise FirmwareFailure(
                 f"{self._name(product)} did not sleep within {product.timeout_s:g} s of a wake, though on a "
-                f"good day it does. It drew at least {awake.lowest_w * 1e3:.3g} mW. Make it give up sooner, "
-                "or raise `timeout_s`"
+                f"good day it does. It drew at least {awake.lowest_w * 1e3:.3g} mW.{where} Make it give up "
+                "sooner, or raise `timeout_s`"
             ) from None
         delivered = [wake for wake in found if wake.messages]
         link = self._impairment.achieved(product.loss, counts, connected=bool(delivered))
+        blank = Trial(product.record(), {**link, "timeout_s": product.timeout_s}, self.build(product))
+        trials = [self._trial(wake, view, blank) for wake in found]
+        self._keep_trace(product, view, delivered or found)
         if not delivered:  # the conditions may explain that, but so may an access point that has gone
-            self._prove(product, wakes)
-        self._keep_trace(product, delivered or found)
-        return [self._trial(product, wake, link, wakes.unmetered) for wake in found]
+            self._prove(product, cycles, view)
+        self._taken += count
+        return trials
 
-    def _warm_up(self, product: Product, wakes: Wakes) -> None:
-        """The first wake after flashing calibrates the radio and finds the access point anew."""
-        if (self.build(product), product.topic) in self._proved:
-            with self._impairment.applied(0.0), suppress(NoFall):
-                wakes.warm_up()
-                return
-        self._prove(product, wakes)
-
-    def _prove(self, product: Product, wakes: Wakes) -> None:
-        """A broken rig must not prove a claim: a sketch that cannot join may well be frugal."""
-        broker, since_s = self._parts.broker(), self._parts.site().clock.now()
-        sleepless: list[NoFall] = []
-        with self._impairment.applied(0.0):
-            for _ in range(_PROOF_WAKES):
-                try:
-                    if wakes.warm_up().messages:
-                        self._proved.add((self.build(product), product.topic))
-                        return
-                except NoFall as awake:
-                    sleepless.append(awake)
-                    if len(sleepless) > 1:  # each takes the whole time-out
-                        break
-        name, topics = (
-            self._name(product),
-            list(dict.fromkeys(m.topic for m in broker.messages("#", since_s))),
-        )
-        complaints = "; ".join(broker.complaints())
-        said = f" The broker's log says: {complaints}." if complaints else ""
-        if len(sleepless) > 1:
-            did = "published" if broker.messages(product.topic, since_s) else "published nothing"
-            raise NeverConnected(
-                f"{name} never sleeps: it {did}, and drew at least {sleepless[-1].lowest_w * 1e3:.3g} mW "
-                f"for {product.timeout_s:g} s after a reset.{said} If it needs longer, raise `timeout_s`; if "
-                "the board draws that much asleep, raise `asleep_mw` in the rig file's [device]"
-            )
-        if topics:
-            raise NeverConnected(
-                f"{name} published nothing that matches the topic {product.topic!r} in {_PROOF_WAKES} "
-                f"loss-free wakes, while the broker did get {', '.join(map(repr, topics[:_SHOWN_TOPICS]))}."
-                f"{said} Correct `topic`, or the sketch"
-            )
-        raise NeverConnected(
-            f"{name} never publishes: the broker got no message in {_PROOF_WAKES} loss-free wakes.{said} "
-            "Check the sketch's Wi-Fi network, and build it with the header from `mqtls certs --header`"
+    def _after(self, gap: LongGap) -> RigFault:
+        self._long_gaps += 1
+        if self._long_gaps <= 1 + self._taken / _WAKES_PER_LONG_GAP:
+            return PassingFault(str(gap))
+        return RigFault(
+            f"{gap}. That makes {self._long_gaps} gaps of over {LONGEST_GAP_S:g} s in {self._taken} wakes. "
+            "To take them all again would leave out long wakes; check the meter's cable and the host's load"
         )
 
     def _name(self, product: Product) -> str:
         is_base = self._build.checkout or self._build.project.is_file()
         return f"the base's {product}" if is_base else str(product)
 
-    def _trial(self, product: Product, wake: Wake, link: dict[str, float], unmetered: int) -> Trial:
-        accuracy = self._parts.meter().accuracy
-        values = {
-            **reported(wake.console)[0],
-            **link,
-            **wake.energies,
-            "duration_s": wake.end_s - wake.start_s,
-            "awake_s": wake.asleep_s - wake.start_s,
-            "timeout_s": product.timeout_s,
-            "delivered": float(bool(wake.messages)),
-            "delivered_bytes": float(sum(message.payload_bytes for message in wake.messages)),
-        }
-        modelled = tuple(values) if self._parts.device().modelled or accuracy.modelled else ()
-        notes = {"unmetered_wakes": str(unmetered)} if unmetered else {}
-        values = {name: round(value, 9) for name, value in values.items()}
-        return Trial(product.record(), values, self.build(product), {"device": accuracy}, modelled, notes)
+    def _trial(self, wake: Wake, view: View, blank: Trial) -> Trial:
+        """`blank` has what the whole block shares."""
+        meter = self._parts.meter()
+        values = recording.values_of(wake, view) | blank.values
+        with suppress(PassingFault):  # a wake with a gap keeps the wider errors of the top range
+            values |= metering.by_range(meter, values, wake.start_s, wake.end_s)
+        modelled = tuple(values) if self._parts.device().modelled or meter.accuracy.modelled else ()
+        doubt = Floor(view.target).doubt if wake.end_s > wake.asleep_s else ""
+        return replace(
+            blank,
+            values={name: round(value, 9) for name, value in values.items()},
+            meters={"device": meter.accuracy},
+            modelled=modelled,
+            notes={"warning": doubt} if doubt else {},
+        )
 
-    def _keep_trace(self, product: Product, wakes: Sequence[Wake]) -> None:
-        product, wake = replace(product, build=None), wakes[0]
+    def _keep_trace(self, product: Product, view: View, wakes: Sequence[Wake]) -> None:
+        product, wake = replace(product, build=None), wakes[-1]
         if product in self._traced:
             return
         self._traced.add(product)
-        awake_s = wake.asleep_s - wake.start_s
-        own = {name: end_s for name, end_s in reported(wake.console)[1].items() if end_s < awake_s}
-        phases = {**own, "the rest" if own else "awake": awake_s, "deep sleep": wake.end_s - wake.start_s}
-        meter, logs = self._parts.meter(), self._parts.site().logs
-        with suppress(PassingFault):  # only a picture is lost
-            metering.keep_trace(meter, logs, self._name(product), wake.start_s, wake.end_s, phases)
+        name, phases = self._name(product), recording.phase_ends_s(wake, view)
+        with suppress(RigFault):  # the readings may be gone by now, and only a picture is lost
+            metering.keep_trace(view.meter, self._parts.site().logs, name, wake.start_s, wake.end_s, phases)
 
 
 def open_runner(parts: Roles, build: Build) -> AbstractContextManager[Runner]:

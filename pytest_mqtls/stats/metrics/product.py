@@ -16,21 +16,57 @@ from pytest_mqtls.trials import Trial
 NAME = "[a-z][a-z0-9_]{0,47}"
 REPORTED = "reported_"
 """Starts the name under which a trial holds what the sketch reported, so that it replaces nothing."""
+PHASE = "phase_"
+"""Starts the names of a phase's time and energy in a trial, as in `phase_tls_s` and `phase_tls_j`."""
 _UNITS = {"time": "s", "s": "s", "ms": "ms", "us": "us", "bytes": "B", "mv": "mV", "dbm": "dBm"}
 _LARGER_IS_BETTER = {"free", "least"}
+_NOTABLY_WORSE = 0.02
 
 
 def _guarded(cell: Cell, name: str, bare: Real) -> Real:
     """The device's metric allows for a rare slow wake under loss. Total loss leaves nothing to chance."""
-    return bare if cell.workload.get("loss") == 1 else device.METRICS[name].compute(cell)
+    if cell.workload.get("loss") == 1 or cell.workload.get("wake") == "never":
+        return bare
+    return device.METRICS[name].compute(cell)
+
+
+def _bridged(cell: Cell, *names: str, per_s: float = 1.0) -> Real:
+    """Where the meter missed readings, the board may have been awake or asleep, and alike in every gap."""
+    gaps_s = np.array([sum(trial.values.get(name, 0.0) for name in names) for trial in cell.trials])
+    if not gaps_s.any():
+        return 0.0
+    cell.warnings.append(
+        f"the meter missed readings in {np.count_nonzero(gaps_s)} of {len(gaps_s)} cycles; "
+        "the gaps were bridged, and the band allows for that"
+    )
+    return cell.within("meter gaps", float(gaps_s.mean()) * per_s)
+
+
+def _bridged_j(cell: Cell, *names: str) -> Real:
+    awake_s = float(cell.column("awake_s").sum())
+    awake_w = float(cell.column("wake_energy_j").sum()) / awake_s if awake_s else 0.0
+    return _bridged(cell, *names, per_s=awake_w)
+
+
+def _require_wakes(cell: Cell) -> None:
+    if cell.workload.get("wake") == "never":
+        raise BadInput('with wake="never" there is no wake and no sleep; ask for power or energy_per_cycle')
 
 
 def _awake_time(cell: Cell) -> Real:
-    return _guarded(cell, "awake_time", cell.mean("awake_s"))
+    _require_wakes(cell)
+    return _guarded(cell, "awake_time", cell.mean("awake_s")) + _bridged(cell, "bridged_awake_s")
 
 
 def _energy_per_wake(cell: Cell) -> Real:
-    return _guarded(cell, "energy_per_wake", cell.energy("wake_energy_j", "awake_s"))
+    _require_wakes(cell)
+    energy_j = _guarded(cell, "energy_per_wake", cell.energy("wake_energy_j", "awake_s"))
+    return energy_j + _bridged_j(cell, "bridged_awake_s")
+
+
+def _sleep_power(cell: Cell) -> Real:
+    _require_wakes(cell)
+    return device.METRICS["sleep_power"].compute(cell)
 
 
 def _period(cell: Cell) -> Real:
@@ -47,9 +83,10 @@ def _period(cell: Cell) -> Real:
 
 def _energy_per_cycle(cell: Cell) -> Real:
     if cell.workload.get("wake") != "reset":
-        return _guarded(cell, "energy_per_cycle", cell.energy("energy_j"))
+        energy_j = _guarded(cell, "energy_per_cycle", cell.energy("energy_j"))
+        return energy_j + _bridged_j(cell, "bridged_awake_s", "bridged_asleep_s")
     asleep_s = _period(cell) - cell.seconds("awake_s")
-    return _energy_per_wake(cell) + device.METRICS["sleep_power"].compute(cell) * asleep_s
+    return _energy_per_wake(cell) + _sleep_power(cell) * asleep_s
 
 
 def _bytes_delivered(cell: Cell) -> Real:
@@ -59,11 +96,11 @@ def _bytes_delivered(cell: Cell) -> Real:
     return cell.mean("delivered_bytes") / cell.mean("delivered") * cell.fraction("delivered")
 
 
-METRICS = {
+_FROM_OUTSIDE = {
     "awake_time": Metric("s", _awake_time),
     "delivered": device.METRICS["delivered"],
     "energy_per_wake": Metric("J", _energy_per_wake, metered=True),
-    "sleep_power": device.METRICS["sleep_power"],
+    "sleep_power": Metric("W", _sleep_power, metered=True),
     "energy_per_cycle": Metric("J", _energy_per_cycle, metered=True),
     "power": Metric("W", lambda cell: _energy_per_cycle(cell) / _period(cell), metered=True),
     "throughput": Metric("B/s", lambda cell: _bytes_delivered(cell) / _period(cell), larger_is_better=True),
@@ -75,19 +112,80 @@ METRICS = {
     ),
 }
 
+
+def _mean_where_present(cell: Cell, name: str) -> Real | None:
+    samples = np.array([trial.values.get(name, np.nan) for trial in cell.trials])
+    present = ~np.isnan(samples)
+    if not present.any():
+        return None
+    cell.modelled |= any(name in trial.modelled for trial in cell.trials)
+    return cell.mean_of(np.where(present, samples, 0.0)) / cell.mean_of(present.astype(float))
+
+
+def _counted(
+    name: str, stored: str, unit: str, *, larger_is_better: bool = False, extreme: bool = False
+) -> Metric:
+    """A figure that the rig counts. If the sketch reports one of the same name, that is the one meant."""
+
+    def compute(cell: Cell) -> Real:
+        if (own := _mean_where_present(cell, REPORTED + name)) is not None:
+            return own
+        found = _mean_where_present(cell, stored)
+        if found is None:
+            raise _lacking(cell, name)
+        samples = [trial.values[stored] for trial in cell.trials if stored in trial.values]
+        if left_out := len(cell.trials) - len(samples):
+            cell.warnings.append(f"{left_out} of {len(cell.trials)} cycles have no {name}, and are left out")
+        worst = min(samples) if larger_is_better else max(samples)
+        if extreme and abs(worst - found.x) > _NOTABLY_WORSE * found.x:
+            cell.warnings.append(f"this is a mean over the cycles; the worst had {worst:.0f} {unit}")
+        return found
+
+    return Metric(unit, compute, larger_is_better, can_be_zero=True)
+
+
+def _lacking(cell: Cell, name: str) -> BadInput:
+    if "cpu_s" in cell.trials[0].values:
+        return BadInput(f"no cycle has a {name}: the firmware never got that far, or its ELF cannot show it")
+    return BadInput(
+        f"these trials hold no {name}, which only the emulated chip counts. Run this test on the virtual "
+        "rig, or let the sketch report it with mqtls_report.h"
+    )
+
+
+METRICS = _FROM_OUTSIDE | {
+    "messages": _counted("messages", "messages", ""),
+    "join_time": _counted("join_time", "join_s", "s"),
+    "connect_time": _counted("connect_time", "connect_s", "s"),
+    "cpu_time": _counted("cpu_time", "cpu_s", "s"),
+    "least_free_heap": _counted(
+        "least_free_heap", "least_free_heap_bytes", "B", larger_is_better=True, extreme=True
+    ),
+    "peak_stack": _counted("peak_stack", "peak_stack_bytes", "B", extreme=True),
+    "static_ram": _counted("static_ram", "static_ram_bytes", "B"),
+    "image_bytes": _counted("image_bytes", "image_bytes", "B"),
+    "flash_erases": _counted("flash_erases", "flash_erases", ""),
+    "console_bytes": _counted("console_bytes", "console_bytes", "B"),
+    "wire_bytes": _counted("wire_bytes", "wire_bytes", "B"),
+}
+
 GATED = ("energy_per_wake", "awake_time", "delivered")
 """What a comparison of two builds looks at, unless told otherwise."""
+GATED_CONNECTED = ("power", "delivered")
+"""The same, for firmware that stays connected."""
 
 
 def could_be_reported(name: str) -> bool:
     """A near miss of a built-in name is taken for a slip, which would otherwise show only after measuring."""
-    return bool(re.fullmatch(NAME + "(_time)?", name)) and not get_close_matches(name, METRICS, cutoff=0.92)
+    return bool(re.fullmatch(NAME + "(_time)?", name)) and not get_close_matches(
+        name, _FROM_OUTSIDE, cutoff=0.92
+    )
 
 
 def reported_in(trials: Iterable[Trial]) -> dict[str, Metric]:
     keys = dict.fromkeys(key for trial in trials for key in trial.values if key.startswith(REPORTED))
     names = (key.removeprefix(REPORTED) for key in keys)
-    return {name: reported(name) for name in names if name not in METRICS}
+    return {name: reported(name) for name in names if name not in _FROM_OUTSIDE}
 
 
 @cache
@@ -95,16 +193,14 @@ def reported(name: str) -> Metric:
     """The mean over the wakes that reported it. The name's words give the unit, and which way is worse."""
 
     def compute(cell: Cell) -> Real:
-        samples = np.array([trial.values.get(REPORTED + name, np.nan) for trial in cell.trials])
-        present = ~np.isnan(samples)
-        if not present.any():
+        found = _mean_where_present(cell, REPORTED + name)
+        if found is None:
             others = ", ".join(reported_in(cell.trials)) or "nothing (see mqtls_report.h)"
             raise BadInput(
                 f"{name!r} is no built-in metric of a Product ({', '.join(METRICS)}), and no wake "
                 f"reported it; the sketch reported {others}"
             )
-        cell.modelled |= any(REPORTED + name in trial.modelled for trial in cell.trials)
-        return cell.mean_of(np.where(present, samples, 0.0)) / cell.mean_of(present.astype(float))
+        return found
 
     words = name.split("_")
     better = bool(_LARGER_IS_BETTER.intersection(words))

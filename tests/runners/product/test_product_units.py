@@ -1,10 +1,7 @@
 """What needs no bench."""
 
-import random
 import subprocess
-from contextlib import nullcontext
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
@@ -12,106 +9,20 @@ from pytest_mqtls import Product, open_rig
 from pytest_mqtls.drivers.device import sketch
 from pytest_mqtls.drivers.device.backtrace import decoded
 from pytest_mqtls.drivers.device.serial_log import SerialLog
-from pytest_mqtls.drivers.meter.trace import Bad, Trace
-from pytest_mqtls.errors import BadInput, FirmwareFailure, NeverConnected, PassingFault, RigFault
+from pytest_mqtls.errors import BadInput, FirmwareFailure, NeverConnected, RigFault
 from pytest_mqtls.gate import base_build
 from pytest_mqtls.resources import bundled
-from pytest_mqtls.roles import Build, Message, Output
+from pytest_mqtls.roles import Build
 from pytest_mqtls.runners.product.reports import reported
 from pytest_mqtls.runners.product.runner import ProductRunner
 from pytest_mqtls.stats import metrics
 from pytest_mqtls.stats.describe import describe
 from pytest_mqtls.stats.estimate import estimate
 from pytest_mqtls.stats.formula import Term
-from pytest_mqtls.trials import Accuracy
+from pytest_mqtls.workloads.board import Board
 from tests.runners.product.lx106 import build_elf
+from tests.runners.product.stage import ASLEEP_W, AWAKE_W, SENSOR, Stage
 from tests.support.projects import Project
-
-SENSOR = Product(build="make PASSWORD=hunter2", image="out/sensor.bin", topic="home/+/state")
-AWAKE_W, ASLEEP_W = 0.231, 0.001
-
-
-class Stage:
-    """A board, a broker and a meter's readings on a clock that moves only when somebody waits."""
-
-    asleep_w, modelled, identity = 0.033, False, None
-    accuracy = Accuracy("staged", offset_limit_w=0.003)
-
-    def __init__(self, logs, awake_s=1.234, interval_s=0.1, period_s=None, **quirks):
-        self.logs, self.target, self.clock = logs, self, self
-        self.awake_s, self.interval_s, self.period_s = awake_s, interval_s, period_s
-        self.quirks = SimpleNamespace(
-            **{"publishes": bool, "spoilt": lambda at_s: False, "blip_s": 0, **quirks}
-        )
-        self.now_s, self.wakes, self.heard, self.held = 1.0, [], 0, None
-        self._read_s, self._trace = 0.0, Trace(self.accuracy, self.now, 0)
-        self._trace.add(0.0, Bad("not yet"))
-        self._random = random.Random(0)
-
-    def trials(self, product, count):
-        return ProductRunner(self, Build()).run(product, count, 0)
-
-    def device(self):
-        return self
-
-    broker = meter = site = device
-
-    def has(self, role):
-        return role != "link"
-
-    def now(self):
-        return self.now_s
-
-    def wait_until(self, time_s):
-        self._until(time_s)
-
-    def make(self, product, build):
-        return "image"
-
-    def load(self, image):
-        before, self.held = self.held, image
-        return before != image
-
-    def reset(self):
-        self.now_s += 0.1 + self._random.random() * self.interval_s
-        self.wakes.append(self.now_s)
-        return self.now_s
-
-    def listen(self):
-        booted = [at_s for at_s in self.wakes[self.heard :] if at_s <= self.now_s]
-        self.heard += len(booted)
-        return [Output(b"\xfe", at_s + 0.002, boot=True) for at_s in booted]
-
-    def messages(self, topic, since_s):
-        sent_s = [at_s + 0.2 for n, at_s in enumerate(self.wakes, 1) if self.quirks.publishes(n)]
-        return [Message("home/attic/state", 6, at_s) for at_s in sent_s if since_s <= at_s <= self.now_s]
-
-    def complaints(self):
-        return []
-
-    def outage(self):
-        return nullcontext()
-
-    def energy_j(self, start_s, end_s):
-        return self._until(end_s).energy_j(start_s, end_s)
-
-    def trace(self, start_s, end_s):
-        return self._until(end_s).trace(start_s, end_s)
-
-    def _until(self, end_s):
-        while self._read_s < end_s + self.interval_s:
-            from_s, self._read_s = self._read_s, self._read_s + self.interval_s
-            if self.period_s and self.wakes and self.wakes[-1] + self.period_s < self._read_s:
-                self.wakes.append(self.wakes[-1] + self.period_s)
-            spans = [(at_s, self.awake_s) for at_s in self.wakes[-1:]]
-            spans += [(at_s + self.awake_s + 1, self.quirks.blip_s) for at_s in self.wakes[-1:]]
-            on_s = sum(max(0, min(at_s + long_s, self._read_s) - max(at_s, from_s)) for at_s, long_s in spans)
-            watts = ASLEEP_W + (AWAKE_W - ASLEEP_W) * on_s / self.interval_s
-            self._trace.add(
-                self._read_s, Bad("missed", passing=True) if self.quirks.spoilt(from_s) else watts
-            )
-        self.now_s = max(self.now_s, self._read_s)
-        return self._trace
 
 
 @pytest.mark.parametrize(
@@ -124,6 +35,8 @@ class Stage:
         ({"topic": "home+"}, "MQTT filter"),
         ({"wake": "timer"}, "one of 'reset'"),
         ({"wake": "banner"}, "needs period_s"),
+        ({"wake": "never"}, "needs period_s"),
+        ({"board": {"adc": 3}}, "must be a Board"),
         ({"loss": 15}, "15% is 0.15"),
         ({"outage": 1}, "outage must be"),
     ],
@@ -142,6 +55,19 @@ def test_nothing_that_is_shown_or_stored_depends_on_the_build_command(tmp_path):
     runner.build(replace(other, label="tls"))
     with pytest.raises(BadInput, match="give one a label"):
         runner.build(other)
+
+
+def test_keys_names_and_records_stay_as_stored_histories_have_them():
+    product = replace(SENSOR, period_s=300, loss=0.15)
+    assert product.key() == (
+        '{"image":"out/sensor.bin","kind":"product","loss":0.15,"period_s":300.0,"topic":"home/+/state"}'
+    )
+    assert str(product) == "out/sensor.bin home/+/state T=300s loss=15%"
+    assert "board" not in product.record()
+    wired = replace(product, board=Board(adc=3))
+    assert wired.record()["board"] == {"adc": 3}
+    for form in (str, Product.key):
+        assert len({form(one) for one in (product, wired, replace(product, board=Board(adc=4)))}) == 3
 
 
 def test_a_ready_image_stands_for_one_product_only(tmp_path):
@@ -191,14 +117,6 @@ def test_figures_per_cycle_are_projected_marked_and_as_wide_as_the_meters_offset
     assert found["throughput"].value == pytest.approx(6 / 300)
     assert found["energy_per_wake"].u < 0.01 * found["energy_per_wake"].value
     assert "power" not in describe(Stage(tmp_path).trials(SENSOR, 2))
-
-
-def test_a_gap_in_the_readings_costs_one_wake_and_a_meter_full_of_gaps_is_a_fault(tmp_path):
-    trials = Stage(tmp_path, spoilt=lambda at_s: 6 < at_s < 6.2).trials(SENSOR, 5)
-    assert [trial.values["awake_s"] for trial in trials] == pytest.approx([1.234] * 5, abs=0.001)
-    assert "unmetered_wakes" in trials[0].notes
-    with pytest.raises(PassingFault, match="missed"):
-        Stage(tmp_path, spoilt=bool).trials(SENSOR, 5)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,60 @@
+"""A broken rig must not prove a claim: a sketch that cannot join may well be frugal."""
+
+from pytest_mqtls.errors import NeverConnected
+from pytest_mqtls.roles import Broker
+from pytest_mqtls.runners.product.current import NoFall
+from pytest_mqtls.runners.product.cycles import Cycles, View
+from pytest_mqtls.workloads.product import Product
+
+_WAKES = 3
+_MOST_TIMED_OUT = 2
+_SHOWN_TOPICS = 3
+
+
+def prove(product: Product, name: str, cycles: Cycles, view: View, broker: Broker) -> None:
+    """Returns after the first loss-free start that delivers a message, and otherwise says what it saw."""
+    since_s, stays_connected = view.clock.now(), product.wake == "never"
+    tries = _MOST_TIMED_OUT if stays_connected else _WAKES
+    sleepless: list[NoFall] = []
+    for _ in range(tries):
+        try:
+            if cycles.warm_up().messages:
+                return
+        except NoFall as awake:
+            sleepless.append(awake)
+            if len(sleepless) == _MOST_TIMED_OUT:
+                break
+    topics = list(dict.fromkeys(message.topic for message in view.witness.messages("#", since_s)))
+    complaints = "; ".join(broker.complaints())
+    said = f" The broker's log says: {complaints}." if complaints else ""
+    if view.inside:
+        said = f" How far it got: {view.inside.explain().rstrip('.')}.{said}"
+    tried = f"{tries} loss-free {'starts' if stays_connected else 'wakes'}"
+    if len(sleepless) == _MOST_TIMED_OUT:
+        did = "published" if view.witness.messages(product.topic, since_s) else "published nothing"
+        otherwise = (
+            'if it sleeps only lightly, use wake="current"'
+            if view.inside
+            else "if the board draws that much asleep, raise `asleep_mw` in the rig file's [device]"
+        )
+        raise NeverConnected(
+            f"{name} never sleeps: it {did}, and drew at least {sleepless[-1].lowest_w * 1e3:.3g} mW "
+            f"for {product.timeout_s:g} s after a reset.{said} If it is meant to stay connected, use "
+            f'wake="never"; if it needs longer, raise `timeout_s`; {otherwise}'
+        )
+    if topics:
+        shown = ", ".join(map(repr, topics[:_SHOWN_TOPICS]))
+        raise NeverConnected(
+            f"{name} published nothing that matches the topic {product.topic!r} in {tried}, while the "
+            f"broker did get {view.inside.redact(shown) if view.inside else shown}.{said} "
+            "Correct `topic`, or the sketch"
+        )
+    fix = (
+        "Describe the sensors and settings that it needs with `board`"
+        if view.inside
+        else "Check the sketch's Wi-Fi network"
+    )
+    raise NeverConnected(
+        f"{name} never publishes: the broker got no message in {tried}.{said} "
+        f"{fix}, and build it with the header from `mqtls certs --header`"
+    )
