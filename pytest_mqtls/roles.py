@@ -229,6 +229,10 @@ class Target(Protocol):
     """Below this power the board is asleep. None leaves that to be learnt from its wakes."""
     floor_w: float | None
     """None at first. The runners of all builds keep here the least that they have seen the board draw."""
+    reset_advice: str
+    """A sentence on what to check if a reset has no effect."""
+    wake_advice: str
+    """A sentence on what to check if the board does not wake by itself."""
 
     def make(self, product: Product, build: "Build") -> str:
         """Builds the product's image, or reads a ready one. Returns its hash."""

@@ -17,6 +17,7 @@ class BoardTarget:
     def __init__(self, board: Board, broker: Broker, asleep_w: float | None) -> None:
         self.asleep_w = asleep_w
         self.floor_w: float | None = None
+        self.reset_advice, self.wake_advice = "Check the reset line", "Wire GPIO16 to RST"
         self._board, self._broker = board, broker
         self._made: dict[str, sketch.Sketch] = {}
         self._loaded = ""

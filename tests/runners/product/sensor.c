@@ -124,6 +124,15 @@ int main(void) {
     mqtls_phase("publish");
     mqtls_number("free_heap_bytes", 41000);
     work_until(AWAKE_S + EXTRA_S);
+#ifdef STAYS_S
+    for (int beat = 1;; beat++) {
+        draw(1, 0);
+        work_until(beat * STAYS_S);
+        draw(0, 0);
+        publish();
+        work_until(beat * STAYS_S + AWAKE_S);
+    }
+#endif
 #ifdef DOZES
     draw(1, 0);
     pause();

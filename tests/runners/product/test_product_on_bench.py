@@ -132,6 +132,24 @@ def test_wakes_are_found_by_the_banner_and_by_the_current(sensor):
         assert median(trial.values["sleep_s"] for trial in trials) == pytest.approx(0.8, rel=0.2)
 
 
+def test_firmware_that_stays_connected_is_measured_period_by_period(sensor):
+    sensor.tests("""
+        from pytest_mqtls.runners.product import steady
+        steady.SETTLE_S = 0  # this program has no modem sleep to wait for
+
+        @pytest.mark.parametrize("outage", [False, True])
+        def test_it(rig, outage):
+            rig.measure(sensor("-DSTAYS_S=1", wake="never", period_s=1, outage=outage), 3)
+    """)
+    result = sensor.pytest()
+    assert result.code == 0, result.output
+    steady, cut_off = ([one for one in sensor.trials() if one.workload["outage"] == out] for out in (0, 1))
+    assert [trial.values["messages"] for trial in steady + cut_off] == [1, 1, 1, 0, 0, 0]
+    found = describe(steady)
+    assert found["power"].value == pytest.approx(0.2 * AWAKE_W + 0.8 * 3.3 * 0.015, rel=0.1)
+    assert not {"awake_time", "energy_per_wake", "sleep_power"} & found.keys()
+
+
 def test_a_failed_wake_has_a_budget(sensor):
     sensor.tests("""
         @pytest.mark.parametrize("bad_day", [{"loss": 1}, {"outage": True}])
