@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_mqtls import Product, open_rig
+from pytest_mqtls import Product
 from pytest_mqtls.drivers.device import sketch
 from pytest_mqtls.drivers.device.backtrace import decoded
 from pytest_mqtls.drivers.device.serial_log import SerialLog
@@ -78,9 +78,12 @@ def test_a_ready_image_stands_for_one_product_only(tmp_path):
         runner.build(replace(SENSOR, image="tls.bin"))
 
 
-def test_the_virtual_rig_refuses_a_product(tmp_path):
-    with open_rig(out=tmp_path, against=str(tmp_path)) as rig, pytest.raises(BadInput, match="needs a board"):
-        rig.metric("energy_per_wake", SENSOR).not_regressed(0.1)
+def test_a_device_that_takes_no_image_refuses_a_product(tmp_path):
+    stage = Stage(tmp_path)
+    del stage.target
+    stage.identity = {"kind": "sealed"}
+    with pytest.raises(BadInput, match="the sealed device runs only the bundled firmware"):
+        stage.trials(SENSOR, 1)
 
 
 @pytest.mark.parametrize("interval_s", [0.01, 0.0686, 0.1, 0.25])
