@@ -1,0 +1,3 @@
+#include "failure.h"
+
+struct failure failure;
