@@ -19,6 +19,8 @@ _OURS = {
     "device": {
         "virtual": "virtual.host.device",
         "esp8266": "drivers.device.esp8266",
+        "esp32": "drivers.device.esp32",
+        "command": "drivers.device.command",
     },
     "broker": {
         "process": "drivers.broker.process",

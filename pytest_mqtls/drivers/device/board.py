@@ -1,30 +1,22 @@
-"""An ESP8266 on a serial port, whatever firmware it runs: flashing, power and the line."""
+"""An Espressif chip on a serial port, whatever firmware it runs. esptool flashes it, and RTS resets it."""
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, Field
 
-from pytest_mqtls.drivers.device import commands
 from pytest_mqtls.drivers.device.crashes import Crash
+from pytest_mqtls.drivers.device.families import ESP8266, Family
 from pytest_mqtls.drivers.device.flasher import Flasher, FlasherFailed
-from pytest_mqtls.drivers.device.images import Image
-from pytest_mqtls.drivers.device.serial_line import PortLost, SerialLine
-from pytest_mqtls.drivers.device.serial_log import SerialLog
-from pytest_mqtls.errors import FirmwareFailure, MqtlsError, PassingFault, RigFault
-from pytest_mqtls.roles import Section, Site
+from pytest_mqtls.drivers.device.images import Image, read_image
+from pytest_mqtls.drivers.device.serial_line import PortLost
+from pytest_mqtls.drivers.device.wiring import PORT_RETURN_S, Port, WiredBoard, WiringSettings
+from pytest_mqtls.errors import MqtlsError, PassingFault, RigFault
+from pytest_mqtls.roles import Site
 
-POWER_CYCLE_LIMIT_S = 60
-PORT_RETURN_S = 15
-"""After a power cycle, for USB to find the adapter again."""
 _T = TypeVar("_T")
-
-
-def _port(text: str) -> str:
-    if not text.startswith(("/", "rfc2217://")) or not text.isprintable():
-        raise ValueError("give a path such as /dev/ttyUSB0, or rfc2217://HOST:PORT")
-    return text
 
 
 def _mac(text: str) -> str:
@@ -34,57 +26,46 @@ def _mac(text: str) -> str:
     return bytes.fromhex(digits.replace(":", "")).hex(":")
 
 
-class BoardSettings(Section):
-    port: Annotated[str, AfterValidator(_port)]
+class BoardSettings(WiringSettings):
+    port: Port = Field()
     mac: Annotated[str, AfterValidator(_mac)] | None = None
-    baud: int = Field(115_200, ge=300, le=3_000_000)
     flash_baud: int = Field(460_800, ge=9600, le=3_000_000)
-    power_cycle: str | None = Field(None, min_length=1)
 
 
-class Board:
-    def __init__(self, settings: BoardSettings, site: Site) -> None:
-        self.log = SerialLog(site.logs / "serial.log", site.clock.now)
+class Board(WiredBoard):
+    def __init__(
+        self, settings: BoardSettings, site: Site, family: Family = ESP8266, chip: str = "esp8266"
+    ) -> None:
+        """`chip` is esptool's name for it. An image that names its own chip overrides it."""
+        super().__init__(settings, site, family)
         self.mac = settings.mac or ""
-        self._settings, self._site = settings, site
-        self._flasher = Flasher(settings.port, settings.flash_baud, self.log.note)
-        self._line: SerialLine | None = None
-        self._holds: Image | None = None
-        """Known only from this run's own flashing, and only while the port has not gone away."""
+        self._port, self._chip = settings.port, chip
+        rouse = self.power.cycle if family.port_vanishes and self.power.can_cycle else None
+        self._flasher = Flasher(settings.port, settings.flash_baud, self.log.note, family.reset_advice, rouse)
 
-    @property
-    def line(self) -> SerialLine:
-        """Opened when needed. Flashing and `close` end it."""
-        if self._line is None:
-            self._line = SerialLine(self._settings.port, self._settings.baud, self._site.clock.now, self.log)
-        return self._line
-
-    def close(self) -> None:
-        line, self._line = self._line, None
-        if line:
-            line.close()
-            self.log.note("port closed")
-
-    def forget(self) -> None:
-        """After trouble. Whatever answers on the port next may be another board."""
-        self.close()
-        self._holds = None
+    def read_image(self, path: Path) -> Image:
+        return read_image(path)
 
     def identify(self) -> None:
         """Learns the MAC, unless the rig file gives it. `hold` checks it before it writes anything."""
-        self.mac = self.mac or self._persist(self._flasher.mac)
+        if not self.mac:
+            self.probe()
+
+    def probe(self) -> str:
+        self._check_mac(self._persist(lambda: self._flasher.mac(self._chip)))
+        return f"it answers with the MAC {self.mac}"
 
     def hold(self, image: Image) -> bool:
-        """Makes the flash hold the image. True if that took writing."""
-
         def attempt() -> bool:
             held, self._holds = self._holds, None
             if held is None:
-                mac, same = self._flasher.compare(image)
+                mac, same = self._flasher.compare(image.chip, [one for one in image.parts if one.fixed])
                 self._check_mac(mac)
                 if same:
+                    if changing := [one for one in image.parts if not one.fixed]:
+                        self._flasher.write(image.chip, changing)
                     return False
-            self._flasher.write(image)
+            self._flasher.write(image.chip, image.parts)
             return True
 
         if self._holds == image:
@@ -93,25 +74,22 @@ class Board:
         self._holds = image
         return written
 
+    def reset(self) -> float:
+        return self.line.reset()
+
     def blame(self, crash: Crash, image: Image) -> MqtlsError:
         """A crash is the firmware's failure only if the flash still holds the firmware."""
         self.forget()
-        if self.hold(image):
+        if not crash.brownout and self.hold(image):
             return PassingFault(f"the board crashed with a corrupt flash, now written again; {self.see_log}")
-        return FirmwareFailure(
-            f"the firmware crashed: {crash}; {self.see_log}\n{self.log.in_words(crash.dump)}"
-        )
+        return super().blame(crash, image)
 
     def power_cycle(self) -> bool:
-        """False if the rig has no way to. Returns once the port is back."""
-        if self._settings.power_cycle is None:
+        """Returns once the port is back, or returns False if the rig cannot switch the power."""
+        if not self.power.can_cycle:
             return False
         self.forget()
-        self.log.note("power cycle")
-        done = commands.run(self._settings.power_cycle, POWER_CYCLE_LIMIT_S, self._site.base)
-        if done.status != 0:
-            why = "did not finish" if done.status is None else f"ended with status {done.status}"
-            raise RigFault(f"the rig file's power_cycle command {why}: {done.last_lines(3)}")
+        self.power.cycle()
         deadline_s = time.monotonic() + PORT_RETURN_S
         while True:
             try:
@@ -121,12 +99,9 @@ class Board:
                     raise
                 time.sleep(0.2)
 
-    @property
-    def see_log(self) -> str:
-        return f"the serial log is {self.log.path}"
-
     def _persist(self, attempt: Callable[[], _T]) -> _T:
-        """Twice, and once more after a power cycle."""
+        """Tries twice, and once more after a power cycle."""
+        self.power.switch_on()
         for tries in (1, 2, 3):
             self.close()
             try:
@@ -135,13 +110,13 @@ class Board:
                 last = failure
             if tries == 3 or (tries == 2 and not self.power_cycle()):
                 break
-        _ = self.line  # if the port is what is wrong, this says how to mend it
+        self.line.require_port()  # if the port is what is wrong, this says how to mend it
         raise RigFault(f"{last}; {self.see_log}")
 
     def _check_mac(self, found: str) -> None:
         if self.mac not in ("", found):
             raise RigFault(
-                f"the board on {self._settings.port} has the MAC {found}, not {self.mac}, and is left as it "
+                f"the board on {self._port} has the MAC {found}, not {self.mac}, and is left as it "
                 "is; name the port by its link in /dev/serial/by-id, or correct `mac`"
             )
         self.mac = found

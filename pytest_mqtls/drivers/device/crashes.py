@@ -1,62 +1,51 @@
-"""How an ESP8266 says that it has booted or crashed, whatever firmware it runs."""
+"""Notices a boot or a crash in what a board writes to its console, whatever firmware it runs."""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from pytest_mqtls.drivers.device.families import ESP8266, NEVER, Family
 from pytest_mqtls.drivers.device.serial_line import Chunk, Line, PortLost, chunks
 
-# The more telling come first: the software watchdog also reports an exception.
-_SIGNS = {
-    rb"Soft WDT reset": "the software watchdog reset it",
-    rb"Stack (?:smashing|overflow) detected": "its stack overflowed",
-    rb"Unhandled C\+\+ exception": "a C++ exception was not caught",
-    rb"Panic \S+:\d": "it panicked",
-    rb"Abort called": "it aborted",
-    rb"Exception \(\d+\):|Fatal exception|>>>stack>>>": "the CPU raised an exception",
-    rb"rst cause:4|wdt reset": "the hardware watchdog reset it",
-}
-_ANY_SIGN = re.compile(b"|".join(_SIGNS))
-_DUMP_END = re.compile(rb"<<<stack<<<|wdt reset")
 _DUMP_S = 3
 _DUMP_BYTES = 32_768
 _TAIL_BYTES = 256
-_BOOT = re.compile(rb"[^\t\r\n -~]|ets [A-Z]")
 
 
 class Crash(Exception):
-    """Not yet the firmware's failure: the flash may be corrupt. The dump may hold secrets."""
+    """This is not yet the firmware's failure, as the flash may be corrupt. The dump may hold secrets."""
 
-    def __init__(self, dump: bytes) -> None:
-        super().__init__(next(what for sign, what in _SIGNS.items() if re.search(sign, dump)))
+    def __init__(self, dump: bytes, family: Family = ESP8266) -> None:
+        super().__init__(next(what for sign, what in family.crash_signs.items() if re.search(sign, dump)))
         self.dump = dump
-
-
-def is_boot_noise(chunk: Chunk) -> bool:
-    """The ROM greets at 74,880 baud, which at any other rate is not text."""
-    return bool(_BOOT.search(chunk.data))
+        self.brownout = bool(re.search(family.brownout, dump))
 
 
 class Watch:
-    """Passes on what a line carries, until that is a crash."""
+    """Passes on what a line carries, and raises `Crash` when that is a crash."""
 
-    def __init__(self, line: Line) -> None:
-        self._line = line
+    def __init__(self, line: Line, family: Family = ESP8266) -> None:
+        self.booted = False
+        """The chunk that was passed on last ends a boot banner, or says that the port has come back."""
+        self._line, self._family = line, family
+        self._any_sign = re.compile(b"|".join(family.crash_signs) or NEVER)
         self._tail = b""
 
     def chunks(self, until_s: float) -> Iterator[Chunk]:
         for chunk in chunks(self._line, until_s):
             text = self._tail + chunk.data
-            if found := _ANY_SIGN.search(text):
+            if found := self._any_sign.search(text):
                 self._tail = b""
-                raise Crash(self._rest(text[found.start() :]))
+                raise Crash(self._rest(text[found.start() :], found.end() - found.start()), self._family)
+            banners = re.finditer(self._family.banner, text)
+            self.booted = not chunk.data or any(banner.end() > len(self._tail) for banner in banners)
             self._tail = text[-_TAIL_BYTES:]
             yield chunk
 
-    def _rest(self, dump: bytes) -> bytes:
-        coming = chunks(self._line, self._line.clock() + _DUMP_S)
+    def _rest(self, dump: bytes, sign_bytes: int) -> bytes:
+        coming, dump_end = chunks(self._line, self._line.clock() + _DUMP_S), re.compile(self._family.dump_end)
         with suppress(PortLost):
-            while not _DUMP_END.search(dump) and len(dump) < _DUMP_BYTES and (chunk := next(coming, None)):
+            while not dump_end.search(dump) and len(dump) < _DUMP_BYTES and (chunk := next(coming, None)):
                 dump += chunk.data
-        end = _DUMP_END.search(dump)
-        return dump[: end.end() if end else _DUMP_BYTES]
+        end = dump_end.search(dump)
+        return dump[: max(sign_bytes, end.end()) if end else _DUMP_BYTES]

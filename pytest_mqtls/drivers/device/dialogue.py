@@ -1,9 +1,10 @@
-"""The console protocol on a real line: getting the firmware's ear, and seeing a job through."""
+"""The console protocol on a real line: getting the firmware's attention, and following a job to its end."""
 
 from collections.abc import Iterator
 
 from pytest_mqtls.drivers.device.console import Parser, Record
-from pytest_mqtls.drivers.device.crashes import Watch, is_boot_noise
+from pytest_mqtls.drivers.device.crashes import Watch
+from pytest_mqtls.drivers.device.families import ESP8266
 from pytest_mqtls.drivers.device.job import Job
 from pytest_mqtls.drivers.device.serial_line import Line
 from pytest_mqtls.drivers.device.timeline import Heard
@@ -66,7 +67,7 @@ class Dialogue:
                 if _place(heard.record, job) != index:
                     raise Derailed(f"a record was lost on the serial line {where}")
                 return heard
-        hint = "; to wake from deep sleep it needs GPIO16 wired to RST" * (job.scenario.pattern == "odp")
+        hint = f". {ESP8266.wake_advice}" * (job.scenario.pattern == "odp")
         raise Derailed(f"the board was silent for {job.longest_silence_s:.0f} s {where}{hint}")
 
     def _start(self) -> None:
@@ -81,7 +82,7 @@ class Dialogue:
                 yield self._waiting.pop(0)
             if (chunk := next(coming, None)) is None:
                 return
-            if is_boot_noise(chunk):
+            if self._watch.booted:
                 self._noise_s.append(chunk.arrived_s)
             for record in self._parser.feed(chunk.data):
                 self._waiting.append(Heard(record, chunk.arrived_s, tuple(self._noise_s)))

@@ -1,6 +1,5 @@
-"""A flashed ESP8266 that runs the bundled firmware."""
+"""An ESP8266 that runs the bundled firmware, or through its `target` a user's own."""
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from pydantic import Field
 
 from pytest_mqtls.drivers.device.board import Board, BoardSettings
-from pytest_mqtls.drivers.device.commands import PASSWORD_VARIABLE, SSID_VARIABLE
+from pytest_mqtls.drivers.device.commands import PASSWORD_VARIABLE, SSID_VARIABLE, wifi_login
 from pytest_mqtls.drivers.device.crashes import Crash
 from pytest_mqtls.drivers.device.dialogue import Derailed, Dialogue
 from pytest_mqtls.drivers.device.images import Image, build_image, read_image
@@ -27,10 +26,6 @@ _SSID_BYTES, _PASSWORD_BYTES = 32, 64
 class Settings(BoardSettings):
     image: Path | None = None
     build: str | None = Field(None, min_length=1)
-    asleep_mw: float | None = Field(None, gt=0)
-    """Below this, a `Product` is asleep. Left out, it is learnt from the board's first wakes."""
-    emulated: bool = False
-    """There is no hardware behind the port, so every figure is marked as modelled."""
 
 
 class Esp8266:
@@ -38,11 +33,11 @@ class Esp8266:
 
     def __init__(self, settings: Settings, site: Site, broker: Broker, board: Board) -> None:
         self.board = board
-        self.target = BoardTarget(board, broker, settings.asleep_mw and settings.asleep_mw / 1000)
+        self.target = BoardTarget(board, broker, settings)
         self.modelled = settings.emulated
         self.identity: Mapping[str, str] = {
             "kind": "emulated esp8266" if settings.emulated else "esp8266",
-            "mac": board.mac,
+            **({"mac": board.mac} if board.mac else {}),
         }
         self._settings, self._broker = settings, broker
         self._own = site.base / settings.image if settings.image else bundled("firmware")
@@ -72,7 +67,7 @@ class Esp8266:
             raise self.board.blame(crash, self._image) from None
 
     def stop(self) -> None:
-        """An interrupted job would go on waking the board."""
+        """Ends an interrupted job, which would otherwise go on waking the board."""
         if self._in_job:
             with suppress(MqtlsError, Crash):
                 Dialogue(self.board.line).attention()
@@ -96,7 +91,7 @@ class Esp8266:
         return self._timeline.cycles(job, reports)
 
     def _ready(self, image: Image) -> Dialogue:
-        """By a reset; else with the port opened again and the flash checked; else after a power cycle."""
+        """Tries a reset. Then it opens the port again and checks the flash, and at last cycles the power."""
         for step in range(3):
             if step == 1:
                 self.board.forget()
@@ -111,12 +106,12 @@ class Esp8266:
         raise NeverConnected(
             f"the board holds the image {image.hash} but never says that it is ready. Is that the "
             f"pytest-mqtls firmware, built for this board, at {self._settings.baud} baud? "
-            f"For other firmware use Product; {self.board.see_log}"
+            f"For other firmware use Product. {self.board.family.reset_advice}; {self.board.see_log}"
         )
 
 
 def _wifi() -> Wifi:
-    wifi = Wifi(os.environ.get(SSID_VARIABLE, ""), os.environ.get(PASSWORD_VARIABLE, ""))
+    wifi = Wifi(*wifi_login())
     if not wifi.ssid:
         raise RigFault(f"the board needs a Wi-Fi network: set {SSID_VARIABLE} and {PASSWORD_VARIABLE}")
     for name, text, most in (
@@ -131,8 +126,8 @@ def _wifi() -> Wifi:
 @contextmanager
 def connect(settings: Settings, site: Site, broker: Broker) -> Iterator[Device]:
     with closing(Board(settings, site)) as board:
-        board.log.hide(*(os.environ.get(name, "") for name in (SSID_VARIABLE, PASSWORD_VARIABLE)))
-        board.identify()
+        if not board.power.supplied:  # else it stays off until an image has been checked
+            board.identify()
         device = Esp8266(settings, site, broker, board)
         try:
             yield device

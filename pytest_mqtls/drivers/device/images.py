@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -24,29 +25,75 @@ Sources = dict[Path, tuple[int, bytes]]
 
 
 @dataclass(frozen=True)
+class Part:
+    address: int
+    content: bytes = field(repr=False)
+    fixed: bool = True
+    """The firmware never changes it, so the flash can be compared with it later."""
+
+
+@dataclass(frozen=True)
 class Image:
     content: bytes = field(repr=False)
+    chip: str = "esp8266"
+    """As esptool names it."""
+    layout: tuple[Part, ...] = ()
+    """Where the pieces of the content go, unless all of it goes to address 0."""
+    suffix: str = ".bin"
 
     @property
     def hash(self) -> str:
         return hashlib.sha256(self.content).hexdigest()[:16]
 
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return self.layout or (Part(0, self.content),)
 
-def read_image(path: Path) -> Image:
+
+def read_file(path: Path, most_bytes: int) -> bytes:
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_IMAGE_BYTES + 1)
+            content = file.read(min(most_bytes, path.stat().st_size) + 1)
     except OSError as error:
         raise BadInput(f"cannot read the image {path}: {error.strerror}") from None
-    if content.startswith(b"\x7fELF"):
-        raise BadInput(f"{path} is an ELF file, which a board cannot boot; name the .bin beside it")
-    if not 0 < len(content) <= MAX_IMAGE_BYTES:
-        raise BadInput(f"{path} is no image: an ESP8266's has from 1 to {MAX_IMAGE_BYTES:,} bytes")
+    if not 0 < len(content) <= most_bytes:
+        raise BadInput(f"{path} is no image: one for this board has from 1 to {most_bytes:,} bytes")
+    return content
+
+
+def beside_elf(path: Path) -> Path:
+    """A board cannot boot an ELF file, so the .bin that the build left beside it is flashed in its place."""
+    with suppress(OSError), path.open("rb") as file:
+        if file.read(4) != b"\x7fELF":
+            return path
+        if not path.with_suffix(".bin").is_file():
+            raise BadInput(f"{path} is an ELF file, which a board cannot boot; name the .bin beside it")
+        return path.with_suffix(".bin")
+    return path
+
+
+def esp32_header(content: bytes) -> int | None:
+    """Where the first header of an ESP32's image lies. A merged image may be blank up to its bootloader."""
+    for at in (0, 0x1000, 0x2000):
+        # At this place in the header, an ESP8266's image has the top byte of an address in its memory.
+        if content[at : at + 1] == b"\xe9" and content[at + 11 : at + 12] not in (b"", b"\x3f", b"\x40"):
+            return None if content[:at].strip(b"\xff") else at
+    return None
+
+
+def read_image(path: Path) -> Image:
+    """Reads an ESP8266's image."""
+    content = read_file(beside_elf(path), MAX_IMAGE_BYTES)
+    if esp32_header(content) is not None:
+        raise BadInput(
+            f"{path} is an image for an ESP32, but the rig's board is an ESP8266; build it for the ESP8266, "
+            'or use a rig whose [device] has kind = "esp32"'
+        )
     return Image(content)
 
 
 def build_image(folder: Path, command: str | None) -> Image:
-    """In a copy of the bytes that were hashed: the folder stays clean, and no edit can poison the cache."""
+    """Builds in a copy of the bytes that were hashed, so the folder stays clean and the cache stays true."""
     sources = _sources(folder)
     if command is None and Path("platformio.ini") not in sources:
         raise BadInput(f"{folder} has no platformio.ini; add one, or set `build` in the rig file's [device]")
@@ -68,7 +115,7 @@ def build_image(folder: Path, command: str | None) -> Image:
 
 
 def _sources(folder: Path) -> Sources:
-    """Without hidden files and folders, such as .pio and .git."""
+    """Leaves out hidden files and folders, such as .pio and .git."""
     sources, size_bytes = {}, 0
     try:
         for parent, folders, files in os.walk(folder, followlinks=True):

@@ -11,6 +11,9 @@ _HIDDEN = b"[secret]"
 _LINE_BYTES = 4096
 _STACK_ROW = re.compile(rb"(3f[0-9a-f]{6}: )((?: +[0-9a-f]{1,8})+)")
 _CODE_ADDRESS = re.compile(rb"40(?:00|10|2.)....")
+_ESP32_STACK_ROW = re.compile(rb"\b([2-5][0-9a-f]{7}:)((?: 0x[0-9a-f]{1,8})+)")
+_ESP32_CODE_ADDRESS = re.compile(rb"4(?:0[0-3].|08.|2[0-3].|80.|ff.)....")
+_CORE_DUMP_START, _CORE_DUMP_LINE = b"CORE DUMP START", re.compile(rb"[A-Za-z0-9+/=]*\s*")
 
 
 class SerialLog:
@@ -19,6 +22,7 @@ class SerialLog:
         self._clock = clock
         self._secrets: set[bytes] = set()
         self._pending, self._pending_s = b"", 0.0
+        self._in_core_dump = False
         self._lock = threading.Lock()
 
     def hide(self, *secrets: str) -> None:
@@ -27,14 +31,15 @@ class SerialLog:
         }
 
     def redact(self, text: bytes) -> bytes:
-        """A stack holds passwords and keys. Only its return addresses are kept: all that a decoder reads."""
-        text = _STACK_ROW.sub(lambda row: row[1] + re.sub(rb"\w+", self._stack_word, row[2]), text)
+        """A stack holds passwords and keys, so only its return addresses are kept, for the decoder."""
+        text = _STACK_ROW.sub(lambda row: self._stack_row(row, _CODE_ADDRESS), text)
+        text = _ESP32_STACK_ROW.sub(lambda row: self._stack_row(row, _ESP32_CODE_ADDRESS), text)
         for secret in sorted(self._secrets, key=len, reverse=True):
             text = text.replace(secret.hex().encode(), _HIDDEN).replace(secret, _HIDDEN)
         return text
 
     def in_words(self, text: bytes) -> str:
-        """Fit for an error message."""
+        """Makes the text fit for an error message."""
         return re.sub(r"[^\n -~]", "", self.redact(text).decode("latin-1")).strip()
 
     def heard(self, data: bytes, arrived_s: float) -> None:
@@ -52,23 +57,29 @@ class SerialLog:
                     self._pending = line[-_LINE_BYTES:]
 
     def note(self, text: str) -> None:
-        """What the host did."""
+        """Records what the host did."""
         with self._lock:
             self._flush()
             for line in self.redact(text.encode(errors="replace")).splitlines():
                 self._write(self._clock(), b"# " + line)
 
-    def _stack_word(self, word: re.Match[bytes]) -> bytes:
-        if _CODE_ADDRESS.fullmatch(word[0]):
-            stored = bytes.fromhex(word[0].decode())[::-1]
-            if not any(stored in secret for secret in self._secrets):
-                return word[0]
-        return b"0" * len(word[0])
+    def _stack_row(self, row: re.Match[bytes], code_address: re.Pattern[bytes]) -> bytes:
+        def kept(word: re.Match[bytes]) -> bytes:
+            if code_address.fullmatch(word[0]):
+                stored = bytes.fromhex(word[0].decode())[::-1]
+                if not any(stored in secret for secret in self._secrets):
+                    return word[0]
+            return b"0" * len(word[0])
+
+        return row[1] + re.sub(rb"[0-9a-f]+", kept, row[2])
 
     def _flush(self) -> None:
-        if self._pending:
-            self._write(self._pending_s, self.redact(self._pending))
-        self._pending = b""
+        line, self._pending = self._pending, b""
+        # An ESP32 can print its memory in base64, in which no secret could be recognised.
+        if not line or (self._in_core_dump and _CORE_DUMP_LINE.fullmatch(line)):
+            return
+        self._in_core_dump = _CORE_DUMP_START in line
+        self._write(self._pending_s, self.redact(line))
 
     def _write(self, time_s: float, line: bytes) -> None:
         try:

@@ -1,23 +1,25 @@
-"""An ESP8266 that runs a user's own image."""
+"""A board that runs a user's own image."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from pytest_mqtls.drivers.device import backtrace, sketch
-from pytest_mqtls.drivers.device.board import Board
-from pytest_mqtls.drivers.device.crashes import Crash, Watch, is_boot_noise
+from pytest_mqtls.drivers.device.crashes import Crash, Watch
 from pytest_mqtls.drivers.device.serial_line import Line, PortLost
-from pytest_mqtls.errors import FirmwareFailure, MissingPart, PassingFault
-from pytest_mqtls.roles import Broker, Build, Output
+from pytest_mqtls.drivers.device.wiring import WiredBoard, WiringSettings
+from pytest_mqtls.errors import BadInput, FirmwareFailure, MissingPart, PassingFault
+from pytest_mqtls.roles import Broker, Build, Cycle, Output
 from pytest_mqtls.workloads.product import Product
-from pytest_mqtls.workloads.scenario import Tls
+from pytest_mqtls.workloads.scenario import Scenario, Tls
 
 
 class BoardTarget:
-    def __init__(self, board: Board, broker: Broker, asleep_w: float | None) -> None:
-        self.asleep_w = asleep_w
+    def __init__(self, board: WiredBoard, broker: Broker, settings: WiringSettings) -> None:
+        self.asleep_w = settings.asleep_mw and settings.asleep_mw / 1000
         self.floor_w: float | None = None
-        self.reset_advice, self.wake_advice = "Check the reset line", "Wire GPIO16 to RST"
+        self.reset_advice, self.wake_advice = board.family.reset_advice, board.family.wake_advice
+        self.probe = board.probe
         self._board, self._broker = board, broker
         self._made: dict[str, sketch.Sketch] = {}
         self._loaded = ""
@@ -30,33 +32,35 @@ class BoardTarget:
         for tls in (None, Tls("ecdhe-rsa"), Tls("ecdhe-ecdsa")):  # an existing broker may lack any of them
             with suppress(MissingPart):
                 log.hide(self._broker.endpoint(tls).password)
-        made = sketch.make(product, build, log.in_words)
+        made = sketch.make(product, build, log.in_words, self._board.read_image, self._board.site.file)
         if made.elf or made.image.hash not in self._made:
             self._made[made.image.hash] = made
         return made.image.hash
 
     def load(self, image: str) -> bool:
-        self._board.hold(self._made[image].image)
+        written = self._board.hold(self._made[image].image)
         self._loaded = image
+        if not self._board.has_console:
+            return written
         # Whatever else uses the board, flashing included, opens the port anew.
         before, self._line = self._line, self._board.line
         if self._line is not before:
             self._board.log.note(f"running the image {image}")
-            self._watch = Watch(self._line)
+            self._watch = Watch(self._line, self._board.family)
         return self._line is not before
 
     def reset(self) -> float:
-        assert self._line is not None
-        self._watch = Watch(self._line)
+        if self._line:
+            self._watch = Watch(self._line, self._board.family)
         with self._explained():
-            return self._line.reset()
+            return self._board.reset()
 
     def listen(self) -> list[Output]:
-        assert self._line is not None
-        assert self._watch is not None
+        if not (self._line and self._watch):
+            return []
         with self._explained():
             chunks = self._watch.chunks(self._line.clock())
-            return [Output(chunk.data, chunk.arrived_s, is_boot_noise(chunk)) for chunk in chunks]
+            return [Output(chunk.data, chunk.arrived_s, self._watch.booted) for chunk in chunks]
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -69,6 +73,32 @@ class BoardTarget:
             made = self._made[self._loaded]
             error = self._board.blame(crash, made.image)
             if isinstance(error, FirmwareFailure):
-                trace = backtrace.decoded(self._board.log.in_words(crash.dump), made.elf)
+                trace = backtrace.decoded(self._board.log.in_words(crash.dump), made.elf, self._board.family)
                 error = FirmwareFailure(f"{error}\n{trace}".strip())
             raise error from None
+
+
+class ProductDevice:
+    """A device that runs a `Product`, and has no port of the bundled firmware."""
+
+    repeatable = False
+    runs_scenarios = False
+
+    def __init__(
+        self, kind: str, facts: Mapping[str, str | None], settings: WiringSettings, target: BoardTarget
+    ) -> None:
+        self.target, self.modelled = target, settings.emulated
+        self.identity: Mapping[str, str] = {
+            "kind": f"emulated {kind}" if settings.emulated else kind,
+            **{name: fact for name, fact in facts.items() if fact},
+        }
+        self._refusal = (
+            f'a Scenario runs the bundled ESP8266 firmware, which a device of kind "{kind}" cannot run. '
+            "Describe your own firmware as a Product, or run the Scenario on an ESP8266 or on the virtual rig"
+        )
+
+    def load(self, firmware: Path | None) -> str:
+        raise BadInput(self._refusal)
+
+    def run(self, scenario: Scenario, count: int, seed: int) -> list[Cycle]:
+        raise BadInput(self._refusal)

@@ -7,6 +7,7 @@ from pytest_mqtls.rig import rigfile
 
 RUNNER = Path(__file__).parents[3] / "runner"
 KINDS = {
+    "esp32-ppk2": ["esp32", "process", "nftables", "ppk2"],
     "wt310-netem": ["esp8266", "container", "netem", "wt310"],
     "raspberry-pi-ina219": ["esp8266", "process", "nftables", "ina219"],
 }

@@ -9,10 +9,8 @@ import pytest
 from pytest_mqtls.cli import main
 from pytest_mqtls.resources import bundled
 from pytest_mqtls.store.ledger import read_trials
-from tests.support import netns
 from tests.support.bench import runs
 from tests.support.bench.bench import open_bench
-from tests.support.bench.network import RADIO_INTERFACE
 from tests.support.projects import Project, Result
 
 # What the emulated ROM boots is a Linux program behind its length and checksum.
@@ -72,10 +70,5 @@ class Sensor(Project):
 
 @pytest.fixture
 def sensor(tmp_path):
-    """The bench's radio goes to a namespace of its own, which the program joins as it would a network."""
-    with open_bench(tmp_path) as bench, netns.namespace() as air:
-        bench.namespace.run("ip", "link", "set", "dev", RADIO_INTERFACE, "netns", air.pid)
-        script = f"address add 10.77.0.2/16 dev {RADIO_INTERFACE}\nlink set dev {RADIO_INTERFACE} up\n"
-        air.run("ip", "-batch", "-", script=script)
-        bench.environment["MQTLS_WIFI_SSID"] = air.path
+    with open_bench(tmp_path) as bench, bench.linux_radio():
         yield Sensor(tmp_path / "project", bench)

@@ -35,6 +35,8 @@ class _Port:
         super().__setattr__(name, value)
         if name not in ("dtr", "rts"):
             return
+        if self._chip.asleep and not self._chip.model.diode:
+            return
         if self.rts and not self.dtr:
             self._held = True
             self._chip.stop()
@@ -57,7 +59,10 @@ class Adapter:
         self._port = _Port(chip)
         self._writing = threading.Lock()
         self._number = 0
+        self._present = True
         chip.transmit = self._transmit
+        if chip.model.own_usb:
+            chip.port_present = self._come_or_go
 
     @property
     def url(self):
@@ -87,6 +92,12 @@ class Adapter:
             listener.close()
             self._chip.lose_power()
 
+    def _come_or_go(self, present):
+        self._present = present
+        if not present:
+            with suppress(OSError, AttributeError):
+                self._client.shutdown(socket.SHUT_RDWR)
+
     def _transmit(self, data, baud):
         if baud not in (None, self._port.baudrate):
             data = misread(data, baud, self._port.baudrate)
@@ -99,6 +110,8 @@ class Adapter:
     def _serve(self, listener):
         while self._listener:
             with suppress(OSError), listener.accept()[0] as client:
+                if not self._present:
+                    continue
                 client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 self._client = client
                 manager = PortManager(self._port, SimpleNamespace(write=self._write))

@@ -1,4 +1,4 @@
-"""An emulated ESP8266: flash, reset, the ROM, and whatever program was flashed.
+"""An emulated ESP8266 or ESP32: flash, reset, the ROM, and whatever program was flashed.
 
 Each boot is a new process, so a deep sleep loses all but RTC memory and the flash. The program finds the UART
 on its standard input and output, and the rest in its environment (see `_environment`). To sleep, it writes
@@ -18,9 +18,9 @@ from ipaddress import IPv4Address
 
 from pytest_mqtls.system.processes import child
 from pytest_mqtls.virtual.host import costs
-from tests.support.bench import image
+from tests.support.bench import esp32, image
 from tests.support.bench.loader import FLASH_BYTES, Loader
-from tests.support.bench.power import ASLEEP, AWAKE, Power
+from tests.support.bench.power import ASLEEP, AWAKE, OFF, Power
 
 BAUD, ROM_BAUD = 115_200, 74_880
 SLEPT = 10
@@ -40,6 +40,21 @@ sp: 3ffffde0 end: 3fffffd0 offset: 0160\r
 3fffff40:  3fffdad0 00000000 3ffee54c 40201a2c\r
 <<<stack<<<\r
 """
+_ESP32_GREETING = (
+    "ets Jul 29 2019 12:21:46\r\n\r\nrst:0x1 (POWERON_RESET),boot:0x1{} (SPI_FAST_FLASH_BOOT)\r\n"
+)
+_ESP32_DUMP = """\
+Guru Meditation Error: Core  1 panic'ed (LoadProhibited). Exception was unhandled.\r
+\r
+Core  1 register dump:\r
+PC      : 0x400d1014  PS      : 0x00060830  A0      : 0x800d1a2c  A1      : 0x3ffb2250\r
+\r
+Backtrace: 0x400d1014:0x3ffb2250 0x400d1a29:0x3ffb2270\r
+\r
+ELF file SHA256: 0000000000000000\r
+\r
+Rebooting...\r
+"""
 
 
 @dataclass(frozen=True)
@@ -55,6 +70,23 @@ class Model:
     join_spread: float = 0.1
     cpu_mhz: float = 200
     cycles_per_instruction: float = 1.0
+    awake_ma: float = 70
+    idle_ma: float = 15
+    sleep_ma: float = 4
+    """As on a NodeMCU at 3.3 V, whose regulator and USB adapter stay on."""
+    board_ma: float = 0
+    """Is added to each of those three currents. With 9, the board sleeps as a clone of the D1 mini does."""
+    chip: str = "esp8266"
+    diode: bool = True
+    """With a plain wire from D0 to RST in its place, the adapter cannot reset a sleeping ESP8266."""
+    wakes: bool = True
+    """Some clones never wake from deep sleep by themselves."""
+    own_usb: bool = False
+    """The port belongs to the chip, and is gone while the chip sleeps or is off."""
+
+    @property
+    def currents_ma(self):
+        return [self.board_ma + ma for ma in (self.awake_ma, self.idle_ma, self.sleep_ma)]
 
 
 class Flash:
@@ -84,7 +116,10 @@ class Chip:
     def __init__(self, model=None, address="10.77.0.2", interface=None):
         self.model = model or Model()
         self.mac = b"\x02\x00" + IPv4Address(address).packed  # no maker's: it is locally administered
-        self.flash, self.power = Flash(), Power()
+        self.flash, self.power = Flash(), Power(*self.model.currents_ma)
+        self.powered, self.asleep = True, False
+        self.port_present = lambda present: None
+        """Is told when a port of the chip's own would come and go."""
         self.transmit = lambda data, baud: None
         """Takes what the UART sends. The loader's rate is None, since it follows the host's."""
         self.receive = self._ignore
@@ -112,19 +147,32 @@ class Chip:
         if self._thread:
             self._thread.join()
         self._thread, self.receive = None, self._ignore
-        self.power.enter(ASLEEP)
+        self.asleep = False
+        self.power.enter(ASLEEP if self.powered else OFF)
 
     def lose_power(self):
         self.stop()
         os.pwrite(self._rtc, os.urandom(_RTC_BYTES), 0)
 
+    def switch(self, on):
+        """Its supply, where that is not the adapter's."""
+        self.powered = on
+        if on:
+            self.start()
+        else:
+            self.lose_power()
+            self.port_present(False)
+
     def start(self, *, loader=False):
         self.stop()
         self._stopping.clear()
+        if not self.powered:
+            return
         if loader:
             self.power.enter(AWAKE)
-            self.transmit(_GREETING.format(1).encode(), ROM_BAUD)
-            self.receive = Loader(self.flash, self.mac, lambda data: self.transmit(data, None)).receive
+            self._greet(1)
+            answer = Loader(self.flash, self.mac, lambda data: self.transmit(data, None), self.model.chip)
+            self.receive = answer.receive
         else:
             self._thread = threading.Thread(target=self._live, daemon=True)
             self._thread.start()
@@ -137,23 +185,41 @@ class Chip:
     def _ignore(self, data):
         pass
 
+    def _greet(self, mode):
+        if self.model.chip == "esp8266":
+            self.transmit(_GREETING.format(mode).encode(), ROM_BAUD)
+        else:
+            self.transmit(_ESP32_GREETING.format(mode).encode(), BAUD)
+
+    def _program(self):
+        start = 0 if self.model.chip == "esp8266" else esp32.booted_address(self.flash.read, self.model.chip)
+        return None if start is None else image.unpack(lambda at, size: self.flash.read(start + at, size))
+
+    def _dump(self, status):
+        if self.model.chip != "esp8266":
+            return _ESP32_DUMP
+        return _DUMP.format(
+            "Soft WDT reset\r\n\r\nException (4):" if status == -signal.SIGPROF else "Exception (28):"
+        )
+
     def _live(self):
         while not self._stopping.is_set():
-            woke_s = self.power.enter(AWAKE)
-            self.transmit(_GREETING.format(3).encode(), ROM_BAUD)
-            program = image.unpack(self.flash.read)
+            woke_s, self.asleep = self.power.enter(AWAKE), False
+            self.port_present(True)
+            self._greet(3)
+            program = self._program()
             if program is None:
                 self.transmit(b"csum err\r\nets_main.c \r\n", ROM_BAUD)
                 return
             status = self._run(program, woke_s)
             if status == SLEPT:
                 slept_s, _, span_s = self.power.events()[-1]
-                self._stopping.wait(slept_s + span_s - time.monotonic() if span_s else None)
+                self.asleep = True
+                self.port_present(False)
+                wakes = span_s and self.model.wakes
+                self._stopping.wait(slept_s + span_s - time.monotonic() if wakes else None)
             elif not self._stopping.is_set():
-                what = (
-                    "Soft WDT reset\r\n\r\nException (4):" if status == -signal.SIGPROF else "Exception (28):"
-                )
-                self.transmit(_DUMP.format(what).encode(), BAUD)
+                self.transmit(self._dump(status).encode(), BAUD)
                 self._stopping.wait(self.model.boot_s)
 
     def _run(self, program, woke_s):

@@ -1,4 +1,4 @@
-"""The ESP8266's ROM loader and esptool's stub, as far as esptool uses them.
+"""The ROM loaders of three chips and esptool's stub, as far as esptool uses them.
 
 It shows what esptool accepts, not how silicon behaves.
 """
@@ -17,26 +17,41 @@ _HEAD = struct.Struct("<BBHI")
 _BLOCK_HEAD_BYTES = 16
 _OK, _INVALID, _BAD_CHECKSUM = b"\0\0", b"\1\5", b"\1\7"
 _SYNC = 0x08
-_SPI_COMMAND, _SPI_USER2, _SPI_DATA = 0x60000200, 0x60000224, 0x60000240
+_SECURITY_INFO = 0x14
 _READ_ID, _ID_OF_1_MB = 0x9F, 0x1440EF
+# The SPI controller's command register, the one that holds the flash's command, and the one for its answer.
+_SPI = {
+    "esp8266": (0x60000200, 0x60000224, 0x60000240),
+    "esp32": (0x3FF42000, 0x3FF42024, 0x3FF42080),
+    "esp32c3": (0x60002000, 0x60002020, 0x60002058),
+}
+
+
+def _registers(chip, mac):
+    """Those that say which chip it is, which crystal it has (by the UART's divider), and its MAC."""
+    high, low = int.from_bytes(mac[:2]), int.from_bytes(mac[2:])
+    return {
+        "esp8266": {
+            0x40001000: 0xFFF0C101,
+            0x60000014: 451,
+            0x3FF00050: mac[5] << 24,
+            0x3FF00054: mac[3] << 8 | mac[4],
+            0x3FF0005C: int.from_bytes(mac[:3]),
+        },
+        "esp32": {0x40001000: 0x00F01D83, 0x3FF40014: 347, 0x3FF5A004: low, 0x3FF5A008: high},
+        "esp32c3": {0x60008844: low, 0x60008848: high},
+    }[chip]
 
 
 class Loader:
     """`flash` has `read(address, size)` and `write(address, data)`. `send` takes bytes for the host."""
 
-    def __init__(self, flash, mac, send):
+    def __init__(self, flash, mac, send, chip="esp8266"):
         self._flash, self._send = flash, send
         self._pending = b""
         self._stub = False
         self._address, self._inflater = 0, None
-        oui, rest = int.from_bytes(mac[:3]), mac[3:]
-        self._registers = {
-            0x40001000: 0xFFF0C101,  # says that this is an ESP8266
-            0x60000014: 451,  # the UART's divider, with a 26 MHz crystal
-            0x3FF00050: rest[2] << 24,
-            0x3FF00054: rest[0] << 8 | rest[1],
-            0x3FF0005C: oui,
-        }
+        self._registers, self._spi = _registers(chip, mac), _SPI[chip]
         self._in_rom = {
             0x02: self._begin,
             0x03: self._write,
@@ -46,6 +61,10 @@ class Loader:
             0x07: self._agree,
             0x09: self._write_register,
         }
+        if chip != "esp8266":
+            self._in_rom[0x0D] = self._agree
+        if chip == "esp32c3":
+            self._in_rom[_SECURITY_INFO] = lambda payload: struct.pack("<12xII", 5, 3)
         self._in_stub = self._in_rom | {
             0x0B: self._agree,
             0x0D: self._agree,
@@ -88,10 +107,11 @@ class Loader:
 
     def _write_register(self, payload):
         address, value = struct.unpack_from("<II", payload)
-        if address != _SPI_COMMAND:
+        command, flash_command, answer = self._spi
+        if address != command:
             self._registers[address] = value
-        elif self._registers.get(_SPI_USER2, 0) & 0xFF == _READ_ID:
-            self._registers[_SPI_DATA] = _ID_OF_1_MB
+        elif self._registers.get(flash_command, 0) & 0xFF == _READ_ID:
+            self._registers[answer] = _ID_OF_1_MB
 
     def _begin(self, payload):
         size, _, _, self._address = struct.unpack_from("<IIII", payload)
