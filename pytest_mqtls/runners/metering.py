@@ -35,12 +35,16 @@ def by_range(meter: Meter, values: Mapping[str, float], start_s: float, end_s: f
     """
     if not isinstance(meter, AutoRanging):
         return {}
+    asleep_s = start_s + values["awake_s"]
     spans = {
-        ("wake_energy_j", "awake_s"): (start_s, start_s + values["awake_s"]),
+        ("wake_energy_j", "awake_s"): (start_s, asleep_s),
         ("sleep_energy_j", "sleep_s"): (end_s - values.get("sleep_s", 0.0), end_s),
         ("energy_j", "duration_s"): (start_s, end_s),
     }
-    found = {"meter_bridged_s": meter.range_use(start_s, end_s).bridged_s}
+    found = {}
+    for name, from_s, to_s in (("bridged_awake_s", start_s, asleep_s), ("bridged_asleep_s", asleep_s, end_s)):
+        if to_s > from_s and (bridged_s := meter.range_use(from_s, to_s).bridged_s):
+            found[name] = values.get(name, 0.0) + bridged_s
     for names, span in spans.items():
         if all(name in values for name in names):
             use = meter.range_use(*span)
@@ -48,6 +52,11 @@ def by_range(meter: Meter, values: Mapping[str, float], start_s: float, end_s: f
                 lower = enumerate(shares[:-1])
                 found |= {on_range(name, index): share * values[name] for index, share in lower if share}
     return found
+
+
+def bridging_warning(values: Mapping[str, float]) -> str:
+    bridged = "bridged_awake_s" in values or "bridged_asleep_s" in values
+    return "the meter lost a few samples, and the gaps were bridged" if bridged else ""
 
 
 def keep_trace(

@@ -124,7 +124,7 @@ class ScenarioRunner:
             "suite": cycle.suite,
             "curve": cycle.curve,
             "resumed": "yes" * cycle.resumed,
-            "warning": _curve_warning(scenario, cycle),
+            "warning": _curve_warning(scenario, cycle) or metering.bridging_warning(values),
         }
         notes = {name: note for name, note in notes.items() if note}
         return Trial(blank.workload, values, blank.firmware, meters, tuple(modelled), notes)
