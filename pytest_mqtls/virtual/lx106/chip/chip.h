@@ -22,7 +22,7 @@
 #define TICKS_PER_S (1000 * TICKS_PER_MS)
 #define CHIP_NEVER UINT64_MAX
 
-#define CHIP_FLASH_BYTES 0x400000u
+#define CHIP_FLASH_BYTES 0x1000000u /* the most that a board has */
 #define CHIP_SECTOR_BYTES 4096u
 #define CHIP_RTC_WORDS 192u /* from address 0x60001100 */
 #define CHIP_PINS 17u
@@ -218,6 +218,8 @@ void chip_add_task(struct chip *chip, uint32_t function, unsigned priority, uint
 bool chip_post(struct chip *chip, unsigned priority, uint32_t signal, uint32_t parameter);
 /* Feeds the watchdogs and runs one posted message, or returns false. It skips turns that only poll. */
 bool chip_run_task(struct chip *chip);
+/* Says that what a quiet stand-in answers may have changed. Calling the guest, or an event, says so too. */
+void chip_note_effect(struct chip *chip);
 
 /* Watchdogs and interrupts. The hardware's watchdog runs from reset; the software's is off until started. */
 

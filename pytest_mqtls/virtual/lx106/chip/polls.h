@@ -1,0 +1,111 @@
+/* Skipping loops that only wait.
+ *
+ * A loop that keeps reading a clock or a pin, or a task that keeps posting itself, is studied for a few laps.
+ * Beside each value the study keeps its motion (motion.h). A lap proves the loop if it has no effect on the
+ * world, and leaves all that it reads as it assumed at its start: unchanged, counted on by a fixed step, or
+ * read anew from a clock. All later laps up to the horizon then take the same path. So time jumps by a whole
+ * number of laps, and counters and copies of clocks are set to what those laps would have left.
+ */
+#ifndef MQTLS_CHIP_POLLS_H
+#define MQTLS_CHIP_POLLS_H
+
+#include "chip.h"
+#include "motion.h"
+#include "op.h"
+
+#define STUDIED_WORDS (0x18000u / 4)
+#define MAX_CELLS 2048u
+#define SAR_CELL 16u
+#define REGISTER_CELLS 17u
+#define NO_TARGET SAR_CELL
+
+/* A register, or a word of RAM that a lap has written. Masks have a bit for each of its bytes. */
+struct cell {
+    struct motion motion, assumed; /* now, and at the start of the lap */
+    uint32_t word, value_at_start;
+    uint8_t lane, assumed_lane; /* the bytes that the motion is of */
+    uint8_t written, live;      /* a byte is live if the lap read it before it wrote it */
+    uint8_t stored_bytes;
+};
+
+struct study {
+    struct horizon horizon;
+    uint32_t ops_left;
+    uint32_t moving, written, live; /* a bit for each register; their cells hold only the motions */
+    unsigned target;                /* the register that a clock is being read into */
+    struct motion arguments;        /* of the stand-in that is running, all blurred together */
+    uint32_t results;
+    uint32_t lap, cell_count;
+    struct cell cells[MAX_CELLS];
+    uint16_t cell_of[STUDIED_WORDS];
+    uint32_t read_in[STUDIED_WORDS]; /* for a word with no cell: the lap, above a mask of the bytes read */
+};
+
+/* A study is several times slower than plain running, so failures are followed by longer and longer rests. */
+struct pace {
+    uint64_t rest_until;
+    unsigned failures, good_stride;
+};
+
+enum polls_phase { NOT_STUDYING, LOOP_SUSPECTED, STUDYING_LOOP, STUDYING_TURNS };
+
+struct polls {
+    bool studying, in_millis;
+    enum polls_phase phase;
+    struct pace loops, turns;
+    uint32_t loop_function;
+
+    unsigned reads; /* of clocks and pins, since the last effect or turn */
+    uint64_t clock_read_at;
+    bool turn_was_quiet;
+    uint64_t turn_began_at, turn_ended_at; /* the first is CHIP_NEVER once the turn has had an effect */
+    uint64_t polling_before_turn_ticks, skipped_in_turn_ticks;
+
+    uint32_t anchor[3]; /* where a loop's lap begins */
+    uint64_t began_at, lap_began_at, fingerprint;
+    unsigned stride, rounds, laps; /* a lap is `stride` rounds of the loop, or turns of the task */
+    struct study study;
+};
+
+/* polls.c */
+bool lx_install_polls(struct chip *chip);
+void lx_reset_polls(struct chip *chip);
+void lx_give_up_study(struct chip *chip);
+/* The guest has read an input that will stay as it is until then. */
+void lx_polled(struct chip *chip, uint64_t steady_until);
+/* It has read a counter that took its last step `phase_ticks` ago. */
+void lx_clock_read(struct chip *chip, uint64_t step_ticks, uint64_t phase_ticks, bool counts_down);
+void lx_millis_returns(struct chip *chip);
+bool lx_polls_need_attention(const struct chip *chip);
+void lx_attend_to_polls(struct chip *chip);
+void lx_turn_begins(struct chip *chip);
+void lx_turn_ends(struct chip *chip, uint32_t task_function);
+
+/* cells.c */
+void lx_begin_study(struct chip *chip);
+/* Takes what the last lap showed as its assumptions. */
+void lx_begin_lap(struct chip *chip, uint32_t ops);
+bool lx_lap_proves_loop(struct chip *chip, bool with_registers);
+bool lx_lap_leaves_unknowns(const struct chip *chip);
+void lx_extrapolate(struct chip *chip, uint64_t laps, uint64_t ticks, bool with_registers);
+struct motion lx_register_motion(struct study *study, unsigned number);
+void lx_set_register_motion(struct study *study, unsigned number, struct motion motion);
+/* These take aligned addresses in data RAM. A store is studied before it is done. */
+struct motion lx_study_load(struct chip *chip, uint32_t address, unsigned size, bool is_signed);
+void lx_study_store(struct chip *chip, uint32_t address, unsigned size, struct motion motion);
+
+/* observe.c: is called before each op of a study. False if the study is over. */
+bool lx_observe(struct chip *chip, const struct op *op);
+
+/* observe_stand_ins.c */
+void lx_study_stand_in_begins(struct chip *chip);
+void lx_study_stand_in_ends(struct chip *chip, bool only_computes);
+void lx_study_argument(struct chip *chip, unsigned number);
+void lx_study_result(struct chip *chip, unsigned number);
+void lx_study_read(struct chip *chip, uint32_t address, size_t size);
+void lx_study_write(struct chip *chip, uint32_t address, size_t size);
+void lx_study_copy(struct chip *chip, uint32_t to, uint32_t from, size_t size);
+/* In place of lx_study_argument and lx_study_result, for a division of operands of that many words. */
+void lx_study_division(struct chip *chip, unsigned words, bool is_signed, bool gives_remainder);
+
+#endif

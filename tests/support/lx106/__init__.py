@@ -1,0 +1,1 @@
+"""Builds small programs for the emulated ESP8266, and runs them on the chip alone."""

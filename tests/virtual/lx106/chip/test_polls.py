@@ -1,0 +1,67 @@
+"""Skipping a loop that polls changes nothing that the firmware does, nor when it does it."""
+
+import pytest
+
+from tests.support.lx106.bare import run_case
+
+pytestmark = pytest.mark.heavy
+
+SKIPPED = [
+    "waits_for_millis",
+    "waits_for_micros",
+    "waits_for_a_deadline",
+    "waits_for_a_multiple",
+    "waits_for_a_bit",
+    "waits_for_a_whole_tenth",
+    "waits_in_floating_point",
+    "counts_milliseconds",
+    "counts_turns",
+    "keeps_time_by_turns",
+    "acts_on_every_thousandth_turn",
+    "counts_down_in_16_bits",
+    "counts_in_64_bits",
+    "takes_turns_among_three",
+    "measures_its_longest_turn",
+    "copies_the_clock",
+    "yields_while_it_waits",
+    "yields_often_on_the_tls_stack",
+    "yields_seldom",
+    "spins_on_cycles",
+    "times_pulses",
+    "prints_without_pause",
+    "reads_the_uart",
+    "waits_for_interrupts",
+]
+NOT_SKIPPED = ["stirs_a_number", "adds_up_microseconds"]
+PULSES = [(20_011 * n + n * n, 16 * (n % 2)) for n in range(1, 20)]
+
+
+def both_ways(guest, case):
+    settings = {"limit_s": 0.5, "pulled_low": PULSES * (case == "times_pulses")}
+    received = b"a few bytes" * (case == "reads_the_uart")
+    skipped, plain = (run_case(guest, case, received, skip=skip, **settings) for skip in (True, False))
+    assert (skipped.stop, plain.stop) == ("out_of_time", "out_of_time")
+    assert len(plain.lines["note"] + plain.lines["uart"]) >= 3
+    for kind in ("note", "uart"):
+        assert skipped.lines[kind] == plain.lines[kind]
+    return skipped.gauges, plain.gauges
+
+
+@pytest.mark.parametrize("case", SKIPPED)
+def test_a_skipped_loop_does_the_same_at_the_same_tick(guest, case):
+    skipped, plain = both_ways(guest, case)
+    assert skipped.instructions < plain.instructions / 10
+    assert skipped.polling_ticks > 9 * skipped.computing_ticks
+
+
+@pytest.mark.parametrize("case", NOT_SKIPPED)
+def test_a_loop_that_does_work_runs_in_full(guest, case):
+    skipped, plain = both_ways(guest, case)
+    assert skipped.instructions == plain.instructions
+
+
+def test_keeping_a_profile_changes_nothing(guest):
+    with_profile, without = (
+        run_case(guest, "waits_for_interrupts", limit_s=0.3, profile=profile) for profile in (True, False)
+    )
+    assert (with_profile.lines["note"], with_profile.gauges) == (without.lines["note"], without.gauges)
