@@ -2,25 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
 
-from pytest_mqtls import units
+from pytest_mqtls.analysis.pair import Pair
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.stats import metrics
 from pytest_mqtls.stats.describe import by_workload, describe
 from pytest_mqtls.stats.formula import Operation, Term
 from pytest_mqtls.stats.gate import NIGHT_ALPHA, Regression
 from pytest_mqtls.stats.metrics import device, product
-from pytest_mqtls.stats.metrics.base import Metric
-from pytest_mqtls.stats.samples import as_trials, mean_of
 from pytest_mqtls.stats.verdicts import Finding
 from pytest_mqtls.store.ledger import is_run, read_run
 from pytest_mqtls.trials import Trial
 
 _GATED: dict[str, Sequence[str]] = {"scenario": device.GATED, "product": product.GATED}
-Pair: TypeAlias = tuple[str, Metric, Sequence[Trial], Sequence[Trial]]
+_WORST_FIRST = ("regressed", "unknown", "none", "improved")
 
 
 @dataclass(frozen=True)
@@ -37,8 +34,14 @@ class Comparison:
 
 
 def compare(
-    a: Path, b: Path, column: str | None = None, detect: float = 0.1, larger_is_better: bool = False
+    a: Path,
+    b: Path,
+    column: str | None = None,
+    detect: float = 0.1,
+    larger_is_better: bool | None = None,
+    series_column: str | None = None,
 ) -> Comparison:
+    """The last two arguments are for tables. Left out, they are worked out from the tables' names."""
     if not detect:
         raise BadInput("--detect must be above 0")
     if missing := next((path for path in (a, b) if not path.exists()), None):
@@ -46,41 +49,31 @@ def compare(
     if is_run(a) != is_run(b):
         raise BadInput("give two runs or two tables, not one of each")
     notes: list[str] = []
-    pairs = list(
-        _of_runs(a, b, column, notes) if is_run(a) else _of_tables(a, b, column, larger_is_better, notes)
-    )
+    if not is_run(a):
+        from pytest_mqtls.analysis.table_pairs import table_pairs  # its library takes a while to load
+
+        pairs = table_pairs(a, b, column, larger_is_better, series_column, notes)
+    elif series_column is not None:
+        raise BadInput("--series-column is for tables; a run names its own workloads")
+    else:
+        pairs = list(_of_runs(a, b, column, notes))
     if not pairs:
-        raise BadInput(f"{a} and {b} have no workload with {column or 'a metric'} in common")
-    if not all(trials[0].repeatable for pair in pairs for trials in pair[2:]):
+        raise BadInput(f"{a} and {b} have no workload or series with {column or 'a metric'} in common")
+    if not (is_run(a) and all(pair.a[0].repeatable and pair.b[0].repeatable for pair in pairs)):
         notes.append("A and B were not interleaved, so whatever drifted between them is in the ratio")
-    found: dict[str, Finding] = {}
-    for name, metric, old, new in pairs:
-        ratio = Operation("/", Term(name, metric, "B"), Term(name, metric, "A"))
-        rule = Regression(ratio, name, detect, metric.larger_is_better, alpha=NIGHT_ALPHA / len(pairs))
-        found[name] = rule.judge({"A": old, "B": new}, 1, 1)
-    return Comparison(found, notes)
+    return Comparison({pair.name: _judged(pair, detect, NIGHT_ALPHA / len(pairs)) for pair in pairs}, notes)
 
 
-def _of_tables(
-    a: Path, b: Path, column: str | None, larger_is_better: bool, notes: list[str]
-) -> Iterator[Pair]:
-    from pytest_mqtls.tables.table import read_column  # its library takes a while to load
-
-    old, new = read_column(a, column), read_column(b, column)
-    if old.unit != new.unit:
-        raise BadInput(
-            f"the units differ: {old.name!r} in {a} and {new.name!r} in {b}; name both in the headings"
-        )
-    for path, read in ((a, old), (b, new)):
-        if len(read.values) > units.MAX_TRIALS:
-            raise BadInput(
-                f"{path} has over {units.MAX_TRIALS:,} samples, which is the most that compare takes"
-            )
-        if read.values.mean() <= 0:
-            raise BadInput(f"the mean of {read.name!r} in {path} is not above 0, so a ratio has no meaning")
-        notes += [f"{path}: {read.missing} missing values left out"] * bool(read.missing)
-    metric = mean_of("", old.unit, larger_is_better=larger_is_better).metric
-    yield old.name, metric, as_trials(old.values), as_trials(new.values)
+def _judged(pair: Pair, detect: float, alpha: float) -> Finding:
+    ratio = Operation("/", Term(pair.name, pair.metric, "B"), Term(pair.name, pair.metric, "A"))
+    rule = Regression(ratio, pair.name, detect, pair.metric.larger_is_better, alpha=alpha)
+    finding = rule.judge({"A": pair.a, "B": pair.b}, 1, 1)
+    if not pair.without_outliers:
+        return finding
+    # An outlier may be a glitch or a real stall. Neither reading may hide a regression that the other shows.
+    other = _judged(pair.without_outliers, detect, alpha)
+    other = replace(other, notes=(*other.notes, "without the outliers"))
+    return min(finding, other, key=lambda one: _WORST_FIRST.index(one.change))
 
 
 def _of_runs(a: Path, b: Path, column: str | None, notes: list[str]) -> Iterator[Pair]:
@@ -106,7 +99,7 @@ def _of_runs(a: Path, b: Path, column: str | None, notes: list[str]) -> Iterator
             names = product.GATED_CONNECTED
         for name in names:
             if name in had and name in has and had[name].value > 0:
-                yield f"{name}[{workload}]", metrics.find(kind, name), before, after
+                yield Pair(f"{name}[{workload}]", metrics.find(kind, name), before, after)
 
 
 def _workloads(run: Path, notes: list[str]) -> dict[str, list[Trial]]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 
@@ -9,8 +10,8 @@ from pytest_mqtls.errors import BadInput
 from pytest_mqtls.stats.estimate import Estimate, estimate
 from pytest_mqtls.stats.intervals import TAIL, t_quantile
 from pytest_mqtls.stats.samples import as_trials, mean_of
-from pytest_mqtls.stats.trends import ChangePoint, change_points
-from pytest_mqtls.store.series import Series, read_series
+from pytest_mqtls.stats.trends import ChangePoint, change_points, outliers
+from pytest_mqtls.store.series import Point, Series, read_series
 
 MAX_POINTS = 50_000
 
@@ -19,24 +20,44 @@ MAX_POINTS = 50_000
 class Trend:
     series: Series
     level: Estimate
-    """Since the last change."""
+    """The mean since the last change, without the outliers."""
     changes: list[ChangePoint]
+    outliers: list[int]
+    """Places among the series' points."""
 
 
-def trends(path: Path, column: str | None = None) -> list[Trend]:
-    everything = read_series(path, column)
-    if any(len(series.points) > MAX_POINTS for series in everything):
-        raise BadInput(f"a history may have up to {MAX_POINTS:,} runs")
-    found = []
-    for series in everything:
-        changes = change_points([point.value for point in series.points])
-        found.append(Trend(series, _level(series, changes[-1].index if changes else 0), changes))
-    return found
+@dataclass(frozen=True)
+class Trends:
+    trends: list[Trend]
+    notes: list[str]
 
 
-def _level(series: Series, first: int) -> Estimate:
+def trends(path: Path, column: str | None = None, series_column: str | None = None) -> Trends:
+    everything = read_series(path, column, series_column)
+    if long := next((series for series in everything if len(series.points) > MAX_POINTS), None):
+        raise BadInput(
+            f"{long.name} in {path} has {len(long.points):,} runs, and the limit is {MAX_POINTS:,}; "
+            "keep the latest"
+        )
+    notes = list(dict.fromkeys(note for series in everything for note in series.notes))
+    notes += [f"{one.name}: {one.missing} missing values left out" for one in everything if one.missing]
+    return Trends([_trend(series) for series in everything if series.points], notes)
+
+
+def _trend(series: Series) -> Trend:
+    values = [point.value for point in series.points]
+    changes = change_points(values)
+    edges = [0, *(change.index for change in changes), len(values)]
+    odd = [start + place for start, end in pairwise(edges) for place in outliers(values[start:end])]
+    present = sorted(set(range(edges[-2], len(values))) - set(odd))
+    level = _level(series, [series.points[place] for place in present])
+    if series.whole and min(values) >= 0 and max(values) <= series.whole:
+        level = level.within(0.0, series.whole)
+    return Trend(series, level, changes, odd)
+
+
+def _level(series: Series, points: list[Point]) -> Estimate:
     """Nights that had the same seed repeat each other, so their scatter hides the sampling error."""
-    points = series.points[first:]
     values = [point.value for point in points]
     found = estimate(mean_of("", series.unit), {"": as_trials(values, modelled=series.modelled)})
     u = fmean(point.u for point in points) / math.sqrt(len(set(values)))

@@ -1,20 +1,23 @@
-"""The battery life under each device workload of a run."""
+"""The battery life under each device workload of a run, or under the load that a meter logged."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pytest_mqtls.errors import BadInput
-from pytest_mqtls.report.measured import Measured, families, measured, of_kind
+from pytest_mqtls.report.measured import families, measured, of_kind
 from pytest_mqtls.stats import battery
 from pytest_mqtls.stats.estimate import Estimate
-from pytest_mqtls.store.ledger import read_run
+from pytest_mqtls.store.ledger import is_run, read_run
 
 
 @dataclass(frozen=True)
 class Life:
-    workload: Measured
+    name: str
     figures: dict[str, Estimate]
     """`battery_life`, `power` and, if the run holds the same workload without TLS, `tls_cost`."""
+    source: dict[str, Any]
+    """What the figures came from."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +28,38 @@ class Lives:
     warnings: tuple[str, ...]
 
 
+def run_of(path: Path) -> Path | None:
+    """The run that a path names, also through one of its reports. Any other file is a meter's log."""
+    if path.name in ("trials.csv", "report.html", "summary.md") and path.with_name("trials.jsonl").exists():
+        return path.parent
+    return path if is_run(path) else None
+
+
+def of_log(
+    path: Path, use: battery.Use, voltage_v: float, limits: list[float | None], **columns: Any
+) -> Lives:
+    """`limits` are as for `figures.meter_limits`, and `columns` as for `Choices`."""
+    # Their library takes a while to load.
+    from pytest_mqtls.analysis import figures
+    from pytest_mqtls.tables.quantities import Choices
+    from pytest_mqtls.tables.table import Table
+
+    logs = figures.of_log(Table(path), Choices(**columns), figures.meter_limits(*limits), voltage_v)
+    found, warnings = [], ["the log's mean power is taken to last, so the log should hold whole periods"]
+    for name, log in logs.items():
+        source = {**log.counts, "columns": log.columns}
+        found.append(Life(name or path.name, battery.life_at(log.figures["power"], use), source))
+        used = ", ".join(f"{quantity} from {column}" for quantity, column in log.columns.items())
+        warnings += [f"read the {used}", *log.warnings]
+        if log.counts["missing"]:
+            warnings.append(
+                f"{log.counts['missing']:,} missing readings of {name or path.name} were left out"
+            )
+    return Lives(found, {}, tuple(dict.fromkeys(warnings)))
+
+
 def of_run(path: Path, use: battery.Use) -> Lives:
-    run = read_run(path.parent if path.is_file() else path, may_be_empty=True)
+    run = read_run(path, may_be_empty=True)
     devices = of_kind(measured(run.trials), "scenario", "product")
     cycling = [one for one in devices if one.workload.get("pattern") != "ce"]
     if not cycling:
@@ -46,7 +79,9 @@ def of_run(path: Path, use: battery.Use) -> Lives:
                 plain = one
             elif plain:
                 figures["tls_cost"] = battery.cost(plain.trials, one.trials, use)
-            found.append(Life(one, figures))
+            first = one.trials[0]
+            source = {"workload": first.workload, "rig": first.rig, "firmware": first.firmware}
+            found.append(Life(one.name, figures, {**source, "trials": len(one.trials)}))
     if not found:
         raise BadInput("no battery life for {}: {}".format(*next(iter(left_out.items()))))
     return Lives(found, left_out, run.warnings)

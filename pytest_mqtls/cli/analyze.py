@@ -1,38 +1,33 @@
 """`mqtls analyze`."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 import click
 
-from pytest_mqtls import units
 from pytest_mqtls.analysis import figures
-from pytest_mqtls.cli._shared import PATH, SECONDS, Parsed, json_option, print_json, show_figures
+from pytest_mqtls.cli._shared import PATH, SECONDS, json_option, print_json, show_figures
+from pytest_mqtls.cli._tables import log_options, pop_limits
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.store.ledger import is_run
-from pytest_mqtls.tables.meter_logs import Choices
-
-_FRACTION = Parsed("fraction", units.parse_fraction)
+from pytest_mqtls.tables.quantities import Choices
 
 
 @click.command("analyze")
 @click.argument("file", type=PATH)
-@click.option("--payload", type=int, help="Table of cycles: bytes in each message.")
-@click.option("--period", type=SECONDS, help="Table of cycles: the length of each, as 10s.")
-@click.option("--time-column", "time", metavar="NAME|N", help="Columns count from 1.")
-@click.option("--power-column", "power", metavar="NAME|N")
-@click.option("--current-column", "current", metavar="NAME|N")
-@click.option("--voltage-column", "voltage", metavar="NAME|N")
-@click.option("--voltage", "voltage_v", type=float, help="Volts, for a file that has only a current.")
-@click.option("--gain-limit", type=_FRACTION, help="The meter's, of the reading: 0.001 or 0.1%.")
-@click.option("--offset-limit", type=float, help="The meter's, in watts.")
-@click.option("--timebase-limit", type=_FRACTION, help="The meter's, of the time.")
+@click.option("--payload", type=int, help="For a table of cycles: the bytes in each message.")
+@click.option("--period", type=SECONDS, help="For a table of cycles: the length of each, as in 10s.")
+@click.option(
+    "--voltage", "voltage_v", type=float, help="The supply's volts, for a file with only a current."
+)
+@log_options
 @json_option
 def command(file: Path, as_json: bool, **options: Any) -> None:
-    """Figures with bands from a run, a table of cycles or a meter's log.
+    """Give figures with bands from a run, a table of cycles or a meter's log.
 
-    A run is its folder or its trials.jsonl. A table of cycles has the columns `delivered` and `power_w`.
-    A log has times, and powers or currents. Units are read from the headings, as in `Current(uA)`.
+    Name a run by its folder or its trials.jsonl. A table of cycles has the columns `delivered` and `power_w`.
+    A log has times, and powers or currents. Units are read from the file, as in `Current(uA)`.
     """
     if is_run(file):
         if any(value is not None for value in options.values()):
@@ -40,17 +35,40 @@ def command(file: Path, as_json: bool, **options: Any) -> None:
         _show_run(figures.of_run(file), as_json)
         return
     payload_bytes, period_s = options.pop("payload"), options.pop("period")
-    meter = figures.meter_limits(*(options.pop(f"{name}_limit") for name in ("gain", "offset", "timebase")))
+    meter = figures.meter_limits(*pop_limits(options))
     _show_table(file, figures.of_table(file, Choices(**options), meter, payload_bytes, period_s), as_json)
 
 
-def _show_table(file: Path, found: figures.TableFigures, as_json: bool) -> None:
-    counted = ", ".join(f"{count:,} {name}" for name, count in found.counts.items())
-    used = ", ".join(f"{quantity} from {column}" for quantity, column in found.columns.items())
-    more: dict[str, Any] = {**found.counts, "columns": found.columns, "warnings": found.warnings}
-    show_figures(f"{file}: {counted}; {used}", found.figures, as_json, **more)
-    for warning in () if as_json else found.warnings:
-        click.echo(f"note: {warning}")
+def _show_table(file: Path, series: dict[str, figures.TableFigures], as_json: bool) -> None:
+    if as_json:
+        records = [{"name": name, **_table_record(found)} for name, found in series.items()]
+        print_json(_table_record(series[""]) if "" in series else {"metrics": {}, "series": records})
+        return
+    for place, (name, found) in enumerate(series.items()):
+        counted = ", ".join(f"{count:,} {what}" for what, count in found.counts.items())
+        used = ", ".join(f"{quantity} from {column}" for quantity, column in found.columns.items())
+        title = f"{file}, {name}" if name else file
+        show_figures("\n" * bool(place) + f"{title}: {counted}; {used}", found.figures, False)
+        for warning in found.warnings:
+            click.echo(f"note: {warning}")
+
+
+def _table_record(found: figures.TableFigures) -> dict[str, Any]:
+    sessions = [
+        {
+            "start_s": one.start_s,
+            "end_s": one.end_s,
+            "power_w": None if math.isnan(one.power_w) else one.power_w,
+        }
+        for one in found.sessions
+    ]
+    return {
+        "metrics": {name: figure.record() for name, figure in found.figures.items()},
+        **found.counts,
+        "columns": found.columns,
+        "warnings": found.warnings,
+        "sessions": sessions,
+    }
 
 
 def _show_run(run: figures.RunFigures, as_json: bool) -> None:

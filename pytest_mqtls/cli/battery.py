@@ -11,6 +11,7 @@ import click
 from pytest_mqtls import units
 from pytest_mqtls.analysis import lives
 from pytest_mqtls.cli._shared import PATH, SECONDS, Parsed, json_option, print_json
+from pytest_mqtls.cli._tables import log_options, pop_limits
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.report import wording
 from pytest_mqtls.report.terminal import aligned
@@ -30,7 +31,7 @@ def _with_unit(name: str, factors: Mapping[str, float], example: str) -> Parsed:
 
 
 @click.command("battery", context_settings={"show_default": True})
-@click.argument("run", type=PATH)
+@click.argument("path", type=PATH)
 @click.option(
     "--capacity",
     "capacity_mah",
@@ -43,54 +44,61 @@ def _with_unit(name: str, factors: Mapping[str, float], example: str) -> Parsed:
     "voltage_v",
     type=_with_unit("voltage", {"": 1, "v": 1}, "3.3 or 3.3V"),
     default="3.3",
-    help="The battery's, or behind a linear regulator the voltage that was metered.",
+    help="The battery's voltage. Behind a linear regulator, give the voltage that was metered.",
 )
 @click.option(
     "--usable", type=Parsed("fraction", units.parse_fraction), default="100%", help="Share of the capacity."
 )
-@click.option("--period", "period_s", type=SECONDS, help="The real one, as 600 or 10m.")
+@click.option(
+    "--period", "period_s", type=SECONDS, help="The time from one wake to the next, as in 600 or 10m."
+)
 @click.option(
     "--sleep-current",
     "sleep_current_a",
     type=_with_unit("current", {"na": 1e-9, "ua": 1e-6, "ma": 1e-3, "a": 1}, "its unit too: 20uA or 0.02mA"),
-    help="In deep sleep, at --voltage, as 20uA.",
+    help="The current in deep sleep, at --voltage, as in 20uA.",
 )
+@log_options
 @json_option
-def command(run: Path, as_json: bool, **supplied: Any) -> None:
-    """Battery life of each device workload of a run, and the cost of TLS in days."""
-    called = {option.name or "": option.opts[0] for option in command.params}
-    found = lives.of_run(run, Use.of(**supplied, called=called))
+def command(path: Path, as_json: bool, **options: Any) -> None:
+    """Give the battery life under each device workload of a run, or from a meter's log.
+
+    For a run, it also gives the days that TLS costs. The options for columns, gaps and limits are for a log.
+    """
+    names = ("capacity_mah", "voltage_v", "usable", "period_s", "sleep_current_a")
+    supplied = {name: options.pop(name) for name in names}
+    use = Use.of(**supplied, called={option.name or "": option.opts[0] for option in command.params})
+    if not (run := lives.run_of(path)):
+        found = lives.of_log(path, use, supplied["voltage_v"], pop_limits(options), **options)
+    elif any(value is not None for value in options.values()):
+        raise BadInput("a run records its own meters, so it takes no option for columns, gaps or limits")
+    else:
+        found = lives.of_run(run, use)
     workloads = [_record(life) for life in found.lives]
     if as_json:
         only = workloads[0]["metrics"] if len(workloads) == 1 else {}
         rest = {"workloads": workloads, "left_out": found.left_out, "warnings": found.warnings}
         print_json({"metrics": only, "supplied": supplied, **rest})
     else:
-        lines = [*_inputs(**supplied), "", *_table(workloads)]
+        lines = [*_inputs("run" if run else "log", **supplied), "", *_table(workloads)]
         lines += [f"left out: {name}: {why}" for name, why in found.left_out.items()]
         click.echo("\n".join([*lines, *(f"note: {warning}" for warning in found.warnings)]))
 
 
 def _record(life: lives.Life) -> dict[str, Any]:
-    first = life.workload.trials[0]
-    return {
-        "metrics": {name: figure.record() for name, figure in life.figures.items()},
-        "name": life.workload.name,
-        "workload": first.workload,
-        "rig": first.rig,
-        "firmware": first.firmware,
-        "trials": len(life.workload.trials),
-    }
+    metrics = {name: figure.record() for name, figure in life.figures.items()}
+    return {"metrics": metrics, "name": life.name, **life.source}
 
 
 def _inputs(
+    source: str,
     capacity_mah: float,
     voltage_v: float,
     usable: float,
     period_s: float | None,
     sleep_current_a: float | None,
 ) -> list[str]:
-    exact, own = "(supplied, taken as exact)", "as in the run"
+    exact, own = "(supplied, taken as exact)", f"as in the {source}"
     return aligned(
         [
             ("battery", f"{capacity_mah:g} mAh at {voltage_v:g} V, {usable * 100:g}% usable {exact}"),

@@ -7,6 +7,7 @@ import click
 from pytest_mqtls import units
 from pytest_mqtls.analysis.comparison import compare
 from pytest_mqtls.cli._shared import PATH, Parsed, json_option, print_json
+from pytest_mqtls.cli._tables import series_option
 from pytest_mqtls.report import wording
 from pytest_mqtls.report.terminal import aligned
 
@@ -23,8 +24,11 @@ from pytest_mqtls.report.terminal import aligned
     help="The regression that must not get through.",
 )
 @click.option(
-    "--larger-is-better", is_flag=True, help="For tables. A run's metrics know their own direction."
+    "--larger-is-better/--smaller-is-better",
+    default=None,
+    help="For tables. By default the column's name and unit decide, and the output says how.",
 )
+@series_option
 @click.option("--inconclusive", type=click.Choice(["pass", "fail"]), default="pass", show_default=True)
 @json_option
 def command(
@@ -32,12 +36,13 @@ def command(
     b: Path,
     column: str | None,
     detect: float,
-    larger_is_better: bool,
+    larger_is_better: bool | None,
+    series: str | None,
     inconclusive: str,
     as_json: bool,
 ) -> None:
-    """Compare two runs, or two tables of samples: B over A."""
-    comparison = compare(a, b, column, detect, larger_is_better)
+    """Compare two runs, or two tables of samples. Each figure is B divided by A."""
+    comparison = compare(a, b, column, detect, larger_is_better, series)
     outcome, notes = comparison.outcome, comparison.notes
     found = {
         "ratio" if len(comparison.findings) == 1 else name: finding.record()

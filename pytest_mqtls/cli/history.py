@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from pytest_mqtls.analysis.levels import trends
+from pytest_mqtls.analysis.levels import Trend, trends
 from pytest_mqtls.cli._shared import PATH, json_option, print_json
+from pytest_mqtls.cli._tables import series_option
 from pytest_mqtls.report import wording
 from pytest_mqtls.report.terminal import aligned
 from pytest_mqtls.stats.trends import ChangePoint
@@ -14,6 +15,7 @@ from pytest_mqtls.store.series import Series
 
 _BARS = "▁▂▃▄▅▆▇█"
 _SHOWN = 30
+_NAMED_OUTLIERS = 5
 
 
 @click.command("history")
@@ -21,39 +23,47 @@ _SHOWN = 30
 @click.option(
     "--column", help="A table's column, pytest-benchmark's statistic (default min), or a metric's name."
 )
+@series_option
 @json_option
-def command(path: Path, column: str | None, as_json: bool) -> None:
-    """Show trends and change points.
+def command(path: Path, column: str | None, series: str | None, as_json: bool) -> None:
+    """Show each metric's present level, and the runs at which its level changed.
 
-    PATH is a history, a folder of pytest-benchmark's saved runs, or a table with a row per run.
+    PATH is a history, a folder of pytest-benchmark's saved runs, or a table with a row for each run.
     """
-    found = trends(path, column)
-    everything = [trend.series for trend in found]
-    changes = [_described(trend.series, change) for trend in found for change in trend.changes]
-    levels = {
-        one.series.name: {**one.level.record(), "runs": len(one.series.points), "missing": one.series.missing}
-        for one in found
-    }
+    found = trends(path, column, series)
     if as_json:
-        print_json({"metrics": levels, "change_points": changes})
-        return
-    rows = [
-        (
-            one.name,
-            str(len(one.points)),
-            wording.value(level := levels[one.name]),
-            wording.band(level),
-            _sparks(one),
+        print_json(
+            {
+                "metrics": {one.series.name: _level_record(one) for one in found.trends},
+                "change_points": [
+                    _change_record(one.series, change) for one in found.trends for change in one.changes
+                ],
+                "notes": found.notes,
+            }
         )
-        for one in everything
-    ]
-    lines = aligned([("metric", "runs", "present level", "95% band", f"last {_SHOWN}"), *rows])
-    lines += [wording.MODELLED] * any(one.modelled for one in everything)
-    lines += [f"{one.name}: {one.missing} missing values left out" for one in everything if one.missing]
-    click.echo("\n".join([*lines, *(map(_sentence, changes) if changes else ["no change point"])]))
+        return
+    rows = [("metric", "runs", "present level", "95% band", f"last {_SHOWN}")]
+    for one in found.trends:
+        level, runs = one.level.record(), str(len(one.series.points))
+        rows.append((one.series.name, runs, wording.value(level), wording.band(level), _sparks(one)))
+    lines = aligned(rows)
+    lines += [wording.MODELLED] * any(one.series.modelled for one in found.trends)
+    lines += [*found.notes, *(line for one in found.trends for line in _outlier_lines(one))]
+    changes = [_change_line(one.series, change) for one in found.trends for change in one.changes]
+    click.echo("\n".join([*lines, *(changes or ["no change point"])]))
 
 
-def _described(series: Series, change: ChangePoint) -> dict[str, Any]:
+def _level_record(trend: Trend) -> dict[str, Any]:
+    odd = [trend.series.points[place] for place in trend.outliers]
+    return {
+        **trend.level.record(),
+        "runs": len(trend.series.points),
+        "missing": trend.series.missing,
+        "outliers": [{"index": one.index, "value": one.value, "commit": one.commit} for one in odd],
+    }
+
+
+def _change_record(series: Series, change: ChangePoint) -> dict[str, Any]:
     previous, point = series.points[change.index - 1 : change.index + 1]
     return {
         "metric": series.name,
@@ -67,18 +77,43 @@ def _described(series: Series, change: ChangePoint) -> dict[str, Any]:
     }
 
 
-def _sentence(change: dict[str, Any]) -> str:
-    before, after = change["before"], change["after"]
-    parts = [f"change point: {change['metric']} went from {before:.4g} to {after:.4g}"]
-    parts += [f"({after / before - 1:+.1%})"] if before > 0 else []
-    parts += [f"in run {change['index'] + 1}"]
-    parts += [f"on {change['time'][:10]}"] if change["time"] else []
-    parts += [f"at commit {change['commit'][:12]}"] if change["commit"] else []
-    return " ".join(parts + ["when the rig's parts changed"] * change["rig_changed"])
+def _change_line(series: Series, change: ChangePoint) -> str:
+    before, after = change.before, change.after
+    size = f" ({after / before - 1:+.1%})" if before > 0 else ""
+    moved = f"went from {before:.4g} to {after:.4g}{size}"
+    return f"change point: {series.name} {moved} {_when(series, change.index)}"
 
 
-def _sparks(series: Series) -> str:
-    values = [point.value for point in series.points[-_SHOWN:]]
-    low = min(values)
-    span = max(max(values) - low, 0.05 * abs(low)) or 1  # noise must not fill the whole height
-    return "".join(_BARS[round((value - low) / span * (len(_BARS) - 1))] for value in values)
+def _outlier_lines(trend: Trend) -> list[str]:
+    series, lines = trend.series, []
+    for place in trend.outliers[-_NAMED_OUTLIERS:]:
+        value = f"{series.points[place].value:.4g} {series.unit}".strip()
+        lines.append(
+            f"outlier: {series.name} was {value} {_when(series, place)}, and is left out of the level"
+        )
+    if len(trend.outliers) > _NAMED_OUTLIERS:
+        lines.append(
+            f"{series.name} has {len(trend.outliers) - _NAMED_OUTLIERS:,} earlier outliers: see --json"
+        )
+    if len(series.points) - 1 in trend.outliers:
+        lines.append(f"the latest run of {series.name} is an outlier, so a new level may be starting")
+    return lines
+
+
+def _when(series: Series, place: int) -> str:
+    point = series.points[place]
+    parts = [f"in run {point.index + 1}", f"on {point.time[:10]}" if point.time else ""]
+    if place:
+        parts.append(series.commits_up_to(place))
+        parts += ["when the rig's parts changed"] * (series.points[place - 1].segment != point.segment)
+    return " ".join(filter(None, parts))
+
+
+def _sparks(trend: Trend) -> str:
+    values = [point.value for point in trend.series.points]
+    shown = range(len(values))[-_SHOWN:]
+    usual = [values[place] for place in shown if place not in trend.outliers] or values
+    low = min(usual)
+    span = max(max(usual) - low, 0.05 * abs(low)) or 1  # noise must not fill the whole height
+    heights = (min(max((values[place] - low) / span, 0), 1) for place in shown)
+    return "".join(_BARS[round(height * (len(_BARS) - 1))] for height in heights)

@@ -76,6 +76,22 @@ def life(trials: Sequence[Trial], use: Use) -> dict[str, Estimate]:
     }
 
 
+def life_at(drawn: Estimate, use: Use) -> dict[str, Estimate]:
+    """As `life`, from a mean power that a meter logged."""
+    if use.period_s is not None or use.sleep_w is not None:
+        raise BadInput(
+            "a log's life follows from its mean power, so it takes neither --period nor --sleep-current. "
+            "Log whole periods of the device, with its sleep"
+        )
+    if drawn.value <= 0:
+        raise BadInput("the log's mean power is not above zero; check the meter's zero and its leads")
+    value, low, high = (_lasts(use, watts) for watts in (drawn.value, drawn.high, drawn.low))
+    slope = value / drawn.value
+    budget = tuple((source, part * slope) for source, part in drawn.budget)
+    lasts = replace(drawn, value=value, u=drawn.u * slope, low=low, high=high, unit="days", budget=budget)
+    return {"battery_life": lasts, "power": drawn}
+
+
 def cost(plain: Sequence[Trial], secured: Sequence[Trial], use: Use) -> Estimate:
     """The days that the plain workload lasts longer. In one formula, one meter's errors cancel."""
     arms = {0: plain, 1: secured}

@@ -49,6 +49,12 @@ class Estimate:
             "warnings": list(self.warnings),
         }
 
+    def within(self, least: float, most: float) -> "Estimate":
+        """With the band cut off where the quantity ends, unless the value itself lies beyond."""
+        if not least <= self.value <= most:
+            return self
+        return replace(self, low=max(self.low, least), high=min(self.high, most))
+
     def __str__(self) -> str:
         text = f"{self.value:.4g} {self.unit}".strip() + f" [{self.low:.4g}, {self.high:.4g}]"
         return f"{text} modelled" if self.modelled else text
@@ -69,6 +75,8 @@ def estimate(
         found = _divided_by_zero(formula, arms, tail, paired)
     else:
         found = _banded(formula, result, cells, errors, tail, paired)
+    if isinstance(formula, Term) and formula.metric.is_fraction:
+        found = found.within(0.0, 1.0)
     notes = {trial.notes.get("warning") for trials in arms.values() for trial in trials if trial.notes}
     notes |= {warning for cell in cells.values() for warning in cell.warnings}
     firsts = [trials[0].values for trials in arms.values()]

@@ -9,13 +9,19 @@ from pytest_mqtls.trials import Trial
 _BLOCKS = 20
 
 
-def as_trials(values: Iterable[float], *, modelled: bool = False) -> list[Trial]:
-    """In runs of neighbours, whose means widen the band where the values drift."""
+def as_trials(values: Iterable[float], *, modelled: bool = False, independent: bool = False) -> list[Trial]:
+    """Unless they are `independent`, neighbours form blocks, whose means widen the band if values drift."""
     samples = list(map(float, values))
     blocks = max(1, min(_BLOCKS, len(samples) // 10))
     marked = ("value",) * modelled
     return [
-        Trial({}, {"value": value}, modelled=marked, block=index * blocks // len(samples))
+        Trial(
+            {},
+            {"value": value},
+            modelled=marked,
+            block=index * blocks // len(samples),
+            repeatable=independent,
+        )
         for index, value in enumerate(samples)
     ]
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from ruptures import KernelCPD
 from scipy.ndimage import median_filter
 
 from pytest_mqtls.stats.cell import Samples
@@ -16,6 +15,8 @@ SHORTEST_LEVEL = 3
 SMALLEST_CHANGE = 0.015
 _PENALTY = 6
 _OUTLIER = 4
+_FAR, _FAR_SHARE = 5, 0.1
+"""An outlier is five times as far from the median as the others are, and a tenth of the median from it."""
 
 
 @dataclass(frozen=True)
@@ -27,17 +28,29 @@ class ChangePoint:
     """The medians of the two levels."""
 
 
+def outliers(values: Sequence[float] | Samples) -> list[int]:
+    """The places of the few values, at most a fifth, that lie far beyond all the others."""
+    raw = np.asarray(values, dtype=float)
+    if (
+        len(raw) < SHORTEST_LEVEL or np.isin(raw, (0, 1)).all()
+    ):  # Rare failures are what such a series counts.
+        return []
+    centre = float(np.median(raw))
+    distances = np.abs(raw - centre)
+    others = np.sort(distances)[: -max(1, len(raw) // 5)]
+    return np.flatnonzero(distances > max(_FAR * others[-1], _FAR_SHARE * abs(centre))).tolist()
+
+
 def change_points(values: Sequence[float] | Samples) -> list[ChangePoint]:
     raw = np.asarray(values, dtype=float)
     if len(raw) < 2 * SHORTEST_LEVEL or raw.min() == raw.max():
         return []
-    series = np.log(raw) if raw.min() > 0 else raw / np.abs(raw).max()
+    series = np.log(raw) if raw.min() > 0 else raw / np.median(np.abs(raw[raw != 0]))
     # Differences see the noise but not the steps. Noise below the smallest change would only find ripples.
     noise = max(float(np.median(np.abs(np.diff(series)))) / 0.954, SMALLEST_CHANGE / 10)
     local = median_filter(series, size=2 * SHORTEST_LEVEL - 1, mode="mirror")
     cleaned = np.where(np.abs(series - local) > _OUTLIER * noise, local, series)
-    search = KernelCPD(kernel="linear", min_size=SHORTEST_LEVEL).fit((cleaned - cleaned.mean()) / noise)
-    edges = [0, *map(int, search.predict(pen=_PENALTY * math.log(len(series))))]
+    edges = _best_edges((cleaned - cleaned.mean()) / noise, _PENALTY * math.log(len(series)))
     while len(edges) > 2:
         steps = np.abs(np.diff([np.median(series[start:end]) for start, end in pairwise(edges)]))
         if steps.min() >= SMALLEST_CHANGE:
@@ -45,3 +58,29 @@ def change_points(values: Sequence[float] | Samples) -> list[ChangePoint]:
         del edges[int(steps.argmin()) + 1]
     levels = [float(np.median(raw[start:end])) for start, end in pairwise(edges)]
     return [ChangePoint(edge, *pair) for edge, pair in zip(edges[1:-1], pairwise(levels), strict=True)]
+
+
+def _best_edges(series: Samples, penalty: float) -> list[int]:
+    """The levels' starts, and the end, with the least squared error plus a penalty for each level.
+
+    This is the PELT search of Killick, Fearnhead and Eckley (2012).
+    """
+    sums = np.append(0.0, series.cumsum())
+    # Every split has the same sum of squares, so a level's cost is minus its squared sum over its length.
+    least, start_of = np.full(len(sums), math.inf), np.zeros(len(sums), dtype=int)
+    least[0] = 0.0
+    starts, beaten_at = np.array([], dtype=int), np.array([])
+    for end in range(SHORTEST_LEVEL, len(sums)):
+        # A start that `end` beats stays a candidate until a level from `end` is long enough to replace it.
+        live = beaten_at > end - SHORTEST_LEVEL
+        starts, beaten_at = (
+            np.append(starts[live], end - SHORTEST_LEVEL),
+            np.append(beaten_at[live], math.inf),
+        )
+        costs = least[starts] - (sums[end] - sums[starts]) ** 2 / (end - starts)
+        least[end], start_of[end] = costs.min() + penalty, starts[costs.argmin()]
+        beaten_at[(costs > least[end]) & (beaten_at > end)] = end
+    edges = [len(series)]
+    while edges[-1]:
+        edges.append(int(start_of[edges[-1]]))
+    return edges[::-1]

@@ -2,12 +2,16 @@
 
 import json
 import math
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pytest_mqtls.errors import BadInput
+from pytest_mqtls.stats import metrics
 from pytest_mqtls.store.files import read_bytes
 from pytest_mqtls.store.history import is_history, read_nights, refuse_part_of_a_history
+
+MAX_TABLE_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -30,21 +34,34 @@ class Series:
     modelled: bool = False
     points: list[Point] = field(default_factory=list)
     missing: int = 0
+    whole: float | None = None
+    """If the values are fractions, the most that they can be."""
+    notes: list[str] = field(default_factory=list)
+    """What was assumed in reading it."""
+
+    def commits_up_to(self, place: int) -> str:
+        """Words for the commits that came after the run before this point. Any of them may be the cause."""
+        good, bad = (point.commit for point in self.points[place - 1 : place + 1])
+        if not bad:
+            return f"after commit {good[:12]}" if good else ""
+        if not good:
+            return f"at or before commit {bad[:12]}"
+        return (
+            f"with no new commit since {bad[:12]}" if good == bad else f"in commits {good[:12]}..{bad[:12]}"
+        )
 
 
-def read_series(path: Path, column: str | None = None) -> list[Series]:
+def read_series(path: Path, column: str | None = None, series_column: str | None = None) -> list[Series]:
     """`column` picks a table's column, pytest-benchmark's statistic, or the metrics whose name holds it."""
     refuse_part_of_a_history(path)
+    if series_column is not None and (path.is_dir() or path.suffix.lower() == ".json"):
+        raise BadInput(f"--series-column is for a table, and {path} names its own series")
     if is_history(path):
         found = [one for one in history_series(path) if (column or "") in one.name]
     elif path.is_dir() or path.suffix.lower() == ".json":
         found = _benchmark_series(sorted(path.rglob("*.json")) if path.is_dir() else [path], column or "min")
     else:
-        from pytest_mqtls.tables.table import read_column  # its library takes a while to load
-
-        read = read_column(path, column)
-        points = [Point(int(row), float(value)) for row, value in zip(read.rows, read.values, strict=True)]
-        found = [Series(read.name, read.unit, points=points, missing=read.missing)]
+        found = _table_series(path, column, series_column)
     if not found:
         matching = f" that match {column!r}" if column else ""
         raise BadInput(f"{path} holds no nights and no saved benchmarks{matching}")
@@ -59,11 +76,56 @@ def history_series(folder: Path, rig: str | None = None) -> list[Series]:
         for key, entry in night["metrics"].items():
             if (night["rig"], key) not in found:
                 name = f"{entry['name']} on {night['rig']}" if several_rigs else entry["name"]
-                found[night["rig"], key] = Series(name, entry["unit"], entry["modelled"])
+                found[night["rig"], key] = Series(
+                    name, entry["unit"], entry["modelled"], whole=_whole(entry["name"])
+                )
             points = found[night["rig"], key].points
             value, u = entry["value"], abs(entry["value"]) * entry["u"]
             points.append(Point(len(points), value, night["time"], night["commit"], entry["segment"], u))
     return list(found.values())
+
+
+def _whole(name: str) -> float | None:
+    """A night names a lone metric as `delivered(workload)`. A ratio of two may well exceed 1."""
+    match = re.fullmatch(r"(\w+)(\(.*\))?", name)
+    if not match or re.search(r"\)+ [-+*/] ", name):
+        return None
+    known = (metrics.catalogue(kind).get(match[1]) for kind in metrics.KINDS)
+    return 1.0 if any(metric and metric.is_fraction for metric in known) else None
+
+
+def _table_series(path: Path, column: str | None, series_column: str | None) -> list[Series]:
+    # Their library takes a while to load.
+    from pytest_mqtls.tables import meanings, run_tables, samples, series_columns
+    from pytest_mqtls.tables.table import Table
+
+    table = Table(path)
+    headings = samples.measurements(table, column)
+    values = [samples.values_of(table, heading) for heading in headings]
+    if len(values[0]) > MAX_TABLE_ROWS:
+        raise BadInput(
+            f"{path} has over {MAX_TABLE_ROWS:,} rows, the most that history takes; keep the latest"
+        )
+    runs = run_tables.read_runs(table, len(values[0]), headings)
+    notes = [*runs.notes, *(samples.passed_over(table, headings) if column is None else ())]
+    age = runs.order.argsort()
+    found = []
+    for heading, numbers in zip(headings, values, strict=True):
+        apart = series_columns.of_samples(table, series_column, numbers, runs.order)
+        for read in samples.columns(table, heading, numbers, apart):
+            in_order = sorted(
+                zip(age[read.rows].tolist(), read.rows.tolist(), read.values.tolist(), strict=True)
+            )
+            points = [
+                Point(place if apart else run, value, runs.dates[row], runs.commits[row] or None)
+                for place, (run, row, value) in enumerate(in_order)
+            ]
+            name = read.title(several_columns=len(headings) > 1)
+            whole = meanings.whole_of(f"{read.name} {read.series}", read.unit)
+            found.append(
+                Series(name, read.unit, points=points, missing=read.missing, whole=whole, notes=notes)
+            )
+    return found
 
 
 def _benchmark_series(files: list[Path], statistic: str) -> list[Series]:

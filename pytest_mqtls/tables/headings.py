@@ -18,24 +18,61 @@ _UNITS = {
         for prefix, scale in (_PREFIX_WORDS | _PREFIXES).items()
     },
     **{prefix + "wh": ("J", 3600 * scale) for prefix, scale in _PREFIXES.items()},
+    "millis": ("s", 1e-3),
+    "micros": ("s", 1e-6),
     "minutes": ("s", 60.0),
     "hours": ("s", 3600.0),
     "days": ("s", 86400.0),
 }
 # As the last word of a name, these more often mean something else: latency_min.
 _SHORT_TIMES = {"min": ("s", 60.0), "h": ("s", 3600.0), "d": ("s", 86400.0)}
-_BRACKETED = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
-_LAST_WORD = re.compile(r"(?:(.*?)(?:\sin\s|[\s_/-]+|(?<=[a-z]{3})(?=[A-Z])))?([^\W_]+)")
-_WITHIN = re.compile(r"(?i)(.+?)[\s_(\[]+([muμ][wavs])[\s_)\]]+(.+)")
+# Recognised, so that they are never mistaken for each other, but not converted: a kB may be 1,000 or 1,024 B.
+_KEPT = {
+    **{one.lower(): one for one in ("kB", "KiB", "MB", "MiB", "Hz", "kHz", "MHz", "bps", "kbps", "Mbps")},
+    **{one.lower(): one for one in ("dBm", "mAh", "uAh", "%")},
+    "bytes": "B",
+    "pct": "%",
+    "percent": "%",
+}
+_LOST_PREFIX = "(?:\ufffd+|\\?|Â[µμ]|Î¼)"
+"""What is left of the µ in µA when a file was not saved as UTF-8."""
+_SPELLINGS = "|".join(sorted([*_UNITS, *_KEPT.keys() - {"%"}], key=lambda one: (-len(one), one)))
+UNIT = rf"(?i:{_SPELLINGS})\b|%|{_LOST_PREFIX}[AVWJs]\b"
+"""A pattern for a unit that stands after a number, in the syntax that polars shares with `re`."""
+
+_BRACKETED = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]:?")
+_LAST_WORD = re.compile(r"(?:(.*?)(?:\sin\s|[\s_/-]+|(?<=[a-z]{3})(?=[A-Z])))?([^\W_]+|%):?")
+_GLUED = re.compile(r"(.+?)([muμn][AVWJ])")
+_WITHIN = re.compile(r"(?i)(.+?)[\s_(\[]+([muμn][wavsj])[\s_)\]]+(.+)")
+_UNIT_FIRST = re.compile(r"(?i)([muμn][wavsj])[\s_]+(.+)")
+_RATE = re.compile(
+    r"(?i)(.*?)(?:[\s_]per[\s_]|(?-i:Per(?=[A-Z]))|(?:(?<=s)|(?<=\b[km]b)|(?<=\bb)|(?<=msg)|(?<=req))/)([a-zμ]+)"
+)
 _TIME = re.compile(
-    r"(elapsed|unix|epoch|rel|relative)?(t|ts|time|timestamp|datetime|date|elapsed|epoch)(utc)?"
+    r"(elapsed|unix|epoch|rel|relative|up)?(t|ts|time|timestamp|datetime|date|elapsed|epoch)(utc)?"
 )
 
 
 def si_unit(written: str) -> tuple[str, float] | None:
-    """The SI unit, and how many of it one of these is."""
+    """The SI unit, and how many of it one of these is. Multimeters write `ADC` or `Amp DC` for amperes."""
     word = written.strip("()[]").replace(" ", "").casefold()
+    word = re.sub(r"(?<=.)(dc|ac|rms|/op|/iter)$", "", word)
     return _UNITS.get(word) or _SHORT_TIMES.get(word)
+
+
+def converted(written: str) -> tuple[str, float]:
+    """Like `si_unit`, but any other unit stays as it is."""
+    return si_unit(written) or (_KEPT.get(written.casefold(), written), 1.0)
+
+
+def is_unit(written: str) -> bool:
+    return bool(si_unit(written)) or written.casefold() in _KEPT or written == "B" or lost_prefix(written)
+
+
+def lost_prefix(text: str) -> bool:
+    return bool(
+        re.search(rf"{_LOST_PREFIX}[AVWJ](?![a-z])|(?<![A-Za-z]){_LOST_PREFIX}[avwjs](?![a-z])", text)
+    )
 
 
 def plain(name: str) -> str:
@@ -51,7 +88,11 @@ class Heading:
     stem: str
     """The plain name, without its unit."""
     unit: str
-    """As written, if at all."""
+    """As written, if at all. If each row has its own unit, this is the first row's."""
+    units_from: int = 0
+    """The column in which each row has its own unit: this one, if units stand beside the numbers."""
+    unit_is_default: bool = True
+    """The heading itself names the unit, so it holds for a row that names none."""
 
     @classmethod
     def parse(cls, number: int, text: str, unit: str = "") -> "Heading":
@@ -61,16 +102,25 @@ class Heading:
         before, word = (last[1] or "", last[2]) if last else ("", "")
         if match := _BRACKETED.fullmatch(name):
             stem, unit = match[1], match[2].strip()
+        elif (match := _RATE.fullmatch(name)) and si_unit(match[2]):
+            unit = unit or f"1/{'s' if si_unit(match[2]) == ('s', 1) else match[2]}"
         elif word.casefold() in _UNITS or (si_unit(word) and _TIME.fullmatch(plain(before))):
             stem, unit = before, unit or word
+        elif word.casefold() in _KEPT:
+            stem, unit = before or word, unit or word
         elif match := _WITHIN.fullmatch(name):
             stem, unit = match[1] + match[3], unit or match[2]
+        elif match := _GLUED.fullmatch(name):
+            stem, unit = match[1], unit or match[2]
+        elif match := _UNIT_FIRST.fullmatch(name):
+            stem, unit = match[2], unit or match[1]
+        if (match := _GLUED.fullmatch(name)) and match[1][-1].islower() and unit == name[-1]:
+            stem, unit = match[1], match[2]  # currentmA is not `currentm` in amperes.
         return cls(number, text, plain(stem), unit)
 
     @property
     def si(self) -> tuple[str, float]:
-        """A unit that is not known stays as it is."""
-        return si_unit(self.unit) or (self.unit, 1.0)
+        return converted(self.unit)
 
     @property
     def names_time(self) -> bool:
@@ -78,3 +128,8 @@ class Heading:
 
     def __str__(self) -> str:
         return f"column {self.number} ({self.text!r})" if self.text else f"column {self.number}"
+
+
+def listed(headings: list[Heading]) -> str:
+    names = [f"{one.number} ({one.text[:40]!r})" if one.text else str(one.number) for one in headings[:20]]
+    return ", ".join(names) + (" and more" if len(headings) > 20 else "")

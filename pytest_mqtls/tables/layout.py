@@ -4,28 +4,21 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 from pytest_mqtls.errors import BadInput
-from pytest_mqtls.tables.headings import Heading, si_unit
+from pytest_mqtls.tables import serial, spaces
+from pytest_mqtls.tables.cells import MISSING, REMARK, Row, count_values, is_name, is_value, split_number
+from pytest_mqtls.tables.headings import Heading, is_unit, lost_prefix
+from pytest_mqtls.tables.row_units import with_units
 
 MAX_BYTES = 2_000_000_000
 MAX_ROWS = 50_000_000
 MAX_COLUMNS = 1000
 _TOP_BYTES, _TOP_ROWS = 256_000, 1000
-
-# These two are also given to polars, so they keep to the syntax that it shares with `re`.
-MISSING = r"(?i)^(|-+|\?|n/?a|[+-]?nan|null|none|[+-]?inf(inity)?|-?o\.?l\.?|overload|#[a-z/0]+[!?]?)$"
-REMARK = r"(?i)^(#(\s|$)|```|(grand )?(totals?|sum|average|mean):?$)"
-GROUPING = " '\u00a0\u202f"
-_NUMBER = re.compile(
-    rf"([-+\u2212]?[.,]?\d(?:[.,]?\d|[{GROUPING}]\d{{3}})*\.?(?:[eE][-+]?\d+)?)\s*([^\W\d]+|%)?"
-)
-_CLOCK = re.compile(r"(\d.{5,11}[ T])?\d\d?:\d\d.{0,20}")
-
-Row = list[str]
 
 
 @dataclass(frozen=True)
@@ -38,47 +31,75 @@ class Layout:
     top: list[Row]
     """The first rows of data, each as wide as the headings."""
     title: str
-
-
-def split_number(cell: str) -> tuple[str, str] | None:
-    """The digits, and the unit typed beside them, if the cell holds a number."""
-    match = _NUMBER.fullmatch(cell)
-    if match and (match[2] in (None, "%") or si_unit(match[2])):
-        return match[1], match[2] or ""
-    return None
-
-
-def is_clock(cell: str) -> bool:
-    return bool(_CLOCK.fullmatch(cell))
-
-
-def _is_value(cell: str) -> bool:
-    return bool(split_number(cell)) or is_clock(cell)
-
-
-def _is_name(cell: str) -> bool:
-    return not (_is_value(cell) or re.match(MISSING, cell) or re.search(r"\s\d+[.,]\d+$", cell))
+    cell_pattern: str = ""
+    """Finds the cells of a line, where no single character separates them."""
+    rewritten: bytes | None = None
+    """The table to read in place of the file, which came from a serial monitor."""
+    added_lines: int = 0
+    """How many more lines than the file that table has above its data."""
 
 
 def find_layout(path: Path) -> Layout:
     text = _top(path)
-    line_end = "\n" if "\n" in text else "\r"
-    # Splitting at the wrong separator leaves fewer numbers. In a tie, the comma is a decimal one.
-    splits = {separator: _rows(path, text, separator) for separator in ";\t,"}
-    separator = max(splits, key=lambda one: sum(_is_value(c) for _, row in splits[one] for c in row))
-    if separator == "," and _one_column_of_decimal_commas([row for _, row in splits[","]]):
-        separator = ";"
-    lines, rows = [line for line, _ in splits[separator]], [row for _, row in splits[separator]]
+    lines = _lines(text)[:_TOP_ROWS]
+    if serial.holds_labelled_readings(lines):
+        return _of_capture(path, serial.labelled_as_table, added_lines=1)
+    if serial.has_arrows(lines):
+        return _of_capture(path, serial.stamped_as_table, added_lines=0)
+    return _of_table(path, text)
+
+
+def _lines(text: str) -> list[str]:
+    return [line.rstrip("\r") for line in text.split("\n" if "\n" in text else "\r")]
+
+
+def _of_capture(path: Path, rewrite: Callable[[list[str]], list[str]], added_lines: int) -> Layout:
+    if path.stat().st_size > serial.MAX_BYTES:
+        raise BadInput(
+            f"{path} is over {serial.MAX_BYTES / 1e6:g} MB, which is the limit for text from a serial "
+            "monitor. Split it, or have the sketch print CSV"
+        )
+    table = rewrite(_lines(path.read_bytes().decode("utf-8-sig", errors="replace")))
+    layout = _of_table(path, "\n".join(table[:_TOP_ROWS]) + "\n", "\t" if added_lines else "")
+    return replace(layout, rewritten="\n".join(table).encode(), added_lines=added_lines)
+
+
+def _of_table(path: Path, text: str, known_separator: str = "") -> Layout:
+    line_end, text_lines = "\n" if "\n" in text else "\r", _lines(text)[:_TOP_ROWS]
+    separator, numbered = _separated(path, text, known_separator or ";\t,")
+    spaced = None if known_separator else spaces.rows_of(path, text_lines, at_least=count_values(numbered))
+    if spaced:
+        separator, numbered = " ", spaced
+    lines, rows = [line for line, _ in numbered], [row for _, row in numbered]
     if max(map(len, rows), default=0) > MAX_COLUMNS:
         raise BadInput(f"{path} has over {MAX_COLUMNS} columns, which is the limit")
-    first, names, units = _find_headings(path, rows)
+    first, names, units = (1, rows[0], []) if known_separator and rows[1:] else _find_headings(path, rows)
+    if damaged := next(filter(lost_prefix, [*names, *units]), None):
+        raise not_utf8(path, damaged)
     body = [row for row in rows[first:] if not re.match(REMARK, row[0])]
     names = names or _labels(body)
-    top = [_cells(row, range(len(names))) for row in body]
+    top = [_cells(row, range(len(names))) for row in body if row != names]
     units = _cells(units, range(len(names)))
     headings = [Heading.parse(i + 1, name, units[i].strip("()[]-")) for i, name in enumerate(names)]
-    headings = [one if one.unit else replace(one, unit=_unit_beside(top, one)) for one in headings]
-    return Layout(separator, line_end, lines[first], headings, top, text.partition(line_end)[0])
+    headings = with_units(headings, top, "\n".join(text_lines[: lines[max(0, first - 1)]]))
+    pattern = spaces.pattern_for(text_lines[lines[first] :]) if spaced else ""
+    return Layout(separator, line_end, lines[first], headings, top, text_lines[0], pattern)
+
+
+def not_utf8(path: Path, text: str) -> BadInput:
+    return BadInput(
+        f"the unit in {text!r} cannot be read, because {path} is not UTF-8 text, or once was not. "
+        "Save it as CSV UTF-8, or write u for micro, as in uA"
+    )
+
+
+def _separated(path: Path, text: str, separators: str) -> tuple[str, list[tuple[int, Row]]]:
+    # Splitting at the wrong separator leaves fewer numbers. In a tie, the comma is a decimal one.
+    splits = {separator: _rows(path, text, separator) for separator in separators}
+    separator = max(splits, key=lambda one: count_values(splits[one]))
+    if separator == "," and _one_column_of_decimal_commas([row for _, row in splits[","]]):
+        separator = ";"
+    return separator, splits[separator]
 
 
 def _top(path: Path) -> str:
@@ -131,27 +152,27 @@ def _cells(row: Row, places: range | list[int]) -> Row:
 
 def _find_headings(path: Path, rows: list[Row]) -> tuple[int, Row, Row]:
     """Which row begins the data; the headings, if any; the row of units, if any."""
-    valued = [row for row in rows if any(map(_is_value, row))]
+    valued = [row for row in rows if any(map(is_value, row))]
     if not valued:
         raise BadInput(
-            f"{path} has no rows of numbers. A table has a row per line, with commas, semicolons or tabs "
-            "between its columns"
+            f"{path} has no rows of numbers. A table has a row per line, with commas, semicolons, tabs or "
+            "spaces between its columns"
         )
     later = valued[len(valued) // 2 :]  # A preamble may hold numbers too.
-    counts = Counter(i for row in later for i, cell in enumerate(row) if _is_value(cell))
+    counts = Counter(i for row in later for i, cell in enumerate(row) if is_value(cell))
     places = sorted(i for i, count in counts.items() if 2 * count >= max(counts.values()))
 
     def is_data(row: Row) -> bool:
         cells = _cells(row, places)
-        return any(map(_is_value, cells)) and not any(map(_is_name, cells)) and not re.match(REMARK, row[0])
+        return any(map(is_value, cells)) and not any(map(is_name, cells)) and not re.match(REMARK, row[0])
 
     def is_headings(row: Row) -> bool:
         cells = _cells(row, places)
-        return 2 * sum(map(_is_name, cells)) >= len(cells) and not any(map(_is_value, cells))
+        return 2 * sum(map(is_name, cells)) >= len(cells) and not any(map(is_value, cells))
 
     def is_units(row: Row) -> bool:
         cells = [cell for cell in _cells(row, places) if not re.match(MISSING, cell)]
-        return bool(cells) and all(si_unit(cell) or re.fullmatch(r"[(\[].*[)\]]|%", cell) for cell in cells)
+        return bool(cells) and all(is_unit(cell) or re.fullmatch(r"[(\[].*[)\]]|%", cell) for cell in cells)
 
     first = next((i for i, row in enumerate(rows) if is_data(row)), len(rows))
     for i in reversed(range(first)):
@@ -167,7 +188,7 @@ def _labels(body: list[Row]) -> Row:
     """Names for a table with no headings. Some loggers put one before each value: Watts,6.68,Volts,249.6."""
     places = range(max(map(len, body), default=1))
     columns = zip(*(_cells(row, places) for row in body), strict=True)
-    labels = [cells[0] if len(set(cells)) == 1 and _is_name(cells[0]) else "" for cells in columns]
+    labels = [cells[0] if len(set(cells)) == 1 and is_name(cells[0]) else "" for cells in columns]
     return ["", *labels[:-1]]
 
 

@@ -2,34 +2,24 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from pytest_mqtls.errors import BadInput
+from pytest_mqtls.tables import dates
 from pytest_mqtls.tables.headings import Heading
-from pytest_mqtls.tables.table import Numbers, Table, listed
+from pytest_mqtls.tables.quantities import Choices, Quantities
+from pytest_mqtls.tables.series_columns import of_log, split
+from pytest_mqtls.tables.table import Numbers, Rows, Table
 
 _TRACE_FORMAT = 1
 """The newest that this release reads, of the traces that its own meters keep."""
-_QUANTITIES = {
-    "power": ("W", r"p|.*power.*"),
-    "current": ("A", r"i|.*current.*"),
-    "voltage": ("V", r"u|.*voltage.*"),
-}
 # Unix time since 2001 has 10 digits in seconds.
 _EPOCH_UNITS = ((1e18, 1e-9, "nanoseconds"), (1e15, 1e-6, "microseconds"), (1e12, 1e-3, "milliseconds"))
 _SPREADSHEET_DAYS = (36526, 73050)
-
-
-@dataclass(frozen=True)
-class Choices:
-    """Columns by name or number. Those left out are found by their headings."""
-
-    time: str | None = None
-    power: str | None = None
-    current: str | None = None
-    voltage: str | None = None
-    voltage_v: float | None = None
+_FRACTION = re.compile(r"(time)?(frac|fraction|fractional|sub)(of)?(a)?(sec|second|seconds)?")
+_LENGTH = re.compile(r".*(duration|interval|period|length|delta).*|dt")
 
 
 @dataclass(frozen=True)
@@ -43,130 +33,129 @@ class MeterLog:
     warnings: tuple[str, ...]
 
 
-class Quantities:
-    """Reads a table's physical quantities, and notes what it chose and assumed."""
-
-    def __init__(self, table: Table) -> None:
-        self.table = table
-        self.columns: dict[str, str] = {}
-        self.warnings: list[str] = []
-
-    def column(self, quantity: str, chosen: str | None) -> Heading | None:
-        if chosen is not None:
-            return self.table.find(chosen)
-        unit, pattern = _QUANTITIES[quantity]
-        numeric = [one for one in self.table.headings if self.table.holds_numbers(one)]
-        named = [one for one in numeric if re.fullmatch(pattern, one.stem)]
-        in_unit = [one for one in numeric if one.si[0] == unit]
-        exact = [one for one in named if one.stem == quantity]
-        return self._only(quantity, [one for one in named if one in in_unit] or in_unit or exact or named)
-
-    def read(self, quantity: str, heading: Heading) -> Numbers:
-        self._use(quantity, heading, _QUANTITIES[quantity][0])
-        return self.table.readings(heading)
-
-    def powers_w(self, choices: Choices) -> Numbers:
-        powers_w = self._powers_w(choices)
-        if negative := np.count_nonzero(powers_w < 0):
-            self.warnings.append(
-                f"the power is negative in {negative:,} of the rows, down to {np.nanmin(powers_w):.3g} W, "
-                "and was kept. If that marks a missing reading, empty those cells"
-            )
-        return powers_w
-
-    def _powers_w(self, choices: Choices) -> Numbers:
-        by_current = any(one is not None for one in (choices.current, choices.voltage, choices.voltage_v))
-        if by_current and choices.power is not None:
-            raise BadInput("give either --power-column, or a current and a voltage, but not both")
-        if choices.voltage is not None and choices.voltage_v is not None:
-            raise BadInput("give either --voltage or --voltage-column, but not both")
-        if not by_current and (power := self.column("power", choices.power)):
-            return self.read("power", power)
-        if not (current := self.column("current", choices.current)):
-            raise BadInput(
-                f"cannot tell which column of {self.table.path} holds the {'' if by_current else 'power or '}"
-                f"current: name it with {'' if by_current else '--power-column or '}--current-column. "
-                f"It has {listed(self.table.headings)}"
-            )
-        if choices.voltage_v is not None:
-            return self.read("current", current) * choices.voltage_v
-        if not (voltage := self.column("voltage", choices.voltage)):
-            raise BadInput(
-                f"{self.table.path} has a current but no voltage: give the supply's, as in --voltage 3.3, "
-                "or name its column with --voltage-column"
-            )
-        powers_w = self.read("current", current) * self.read("voltage", voltage)
-        if np.isnan(powers_w).all():
-            raise BadInput(f"no row of {self.table.path} has both a current and a voltage")
-        return powers_w
-
-    def time_column(self, chosen: str | None) -> Heading | None:
-        table = self.table
-        if chosen is not None:
-            return table.find(chosen)
-        clocks = [one for one in table.headings if table.holds_clock(one)]
-        numeric = [one for one in table.headings if table.holds_numbers(one)]
-        named = [one for one in numeric if one.names_time]
-        in_unit = [one for one in numeric if one.si[0] == "s"]
-        found = [one for one in named if one in in_unit] or clocks or named or in_unit
-        return self._only("time", found)
-
-    def times_s(self, heading: Heading) -> Numbers:
-        if self.table.holds_clock(heading):
-            self.columns["time"] = str(heading)
-            return self.table.clock_s(heading)
-        times = self.table.numbers(heading)
-        known = times[~np.isnan(times)]
-        if not heading.unit and len(known):
-            if _SPREADSHEET_DAYS[0] < known[0] < _SPREADSHEET_DAYS[1] and np.ptp(known) < len(known) / 1000:
-                raise BadInput(
-                    f"{heading} of {self.table.path} may hold seconds, or a spreadsheet's days: "
-                    "put (s) or (d) after its name"
-                )
-            for least, scale, name in _EPOCH_UNITS:
-                if least <= known[0] < 5 * least:
-                    self.columns["time"] = str(heading)
-                    self.warnings.append(f"{heading} names no unit, and was taken as Unix time in {name}")
-                    return np.asarray((times - known[0]) * scale)
-        self._use("time", heading, "s")
-        return times
-
-    def _use(self, quantity: str, heading: Heading, unit: str) -> None:
-        if not heading.unit:
-            self.warnings.append(f"{heading} names no unit, and was taken to be in {unit}")
-        elif heading.si[0] != unit:
-            raise BadInput(
-                f"{heading} of {self.table.path} is in {heading.unit!r}, but a {quantity} must be in {unit}, "
-                f"m{unit}, u{unit} or n{unit}. Choose another column, or correct the heading"
-            )
-        self.columns[quantity] = str(heading)
-
-    def _only(self, quantity: str, found: list[Heading]) -> Heading | None:
-        if len(found) > 1:
-            raise BadInput(
-                f"the {quantity} in {self.table.path} could be column {listed(found)}; "
-                f"choose with --{quantity}-column"
-            )
-        return found[0] if found else None
-
-
-def read_meter_log(table: Table, choices: Choices) -> MeterLog:
+def read_meter_logs(table: Table, choices: Choices, fallback_v: float | None = None) -> dict[str, MeterLog]:
+    """By the name of each series, such as a channel. A log that is one series has the name ""."""
     own = re.search(r"pytest-mqtls power trace; format (\d{1,9})", table.layout.title)
     if own and int(own[1]) > _TRACE_FORMAT:
         raise BadInput(f"{table.path} has format {own[1]}, which a later release wrote: upgrade pytest-mqtls")
-    quantities = Quantities(table)
-    powers_w, times_s = quantities.powers_w(choices), None
-    if heading := quantities.time_column(choices.time):
-        powers_w, times_s = _in_order(table, heading, powers_w, quantities.times_s(heading))
-    else:
+    quantities = Quantities(table, fallback_v)
+    powers_w = quantities.powers_w(choices)
+    heading = _time_column(quantities, choices.time)
+    times_s = _times_s(quantities, heading) if heading else None
+    if not heading:
         quantities.warnings.append(
             "no time column was found, so every reading counts the same: see --time-column"
         )
-    return MeterLog(powers_w, times_s, quantities.columns, tuple(quantities.warnings))
+    logs = {}
+    for name, rows in split(table, of_log(table, choices.series)).items():
+        if np.isnan(powers_w[rows]).all():
+            raise BadInput(f"every reading of {name!r} in {table.path} is missing")
+        ordered: tuple[Numbers, Numbers | None] = (powers_w[rows], None)
+        if heading and times_s is not None:
+            ordered = _in_order(table, heading, rows, powers_w, times_s[rows])
+        logs[name] = MeterLog(*ordered, quantities.columns, tuple(quantities.warnings))
+    return logs
 
 
-def _in_order(table: Table, heading: Heading, powers_w: Numbers, times_s: Numbers) -> tuple[Numbers, Numbers]:
-    untimed = np.isnan(times_s)
+def _time_column(quantities: Quantities, chosen: str | None) -> Heading | None:
+    table = quantities.table
+    if chosen is not None:
+        return table.find(chosen)
+    clocks = [one for one in table.headings if table.holds_clock(one)]
+    numeric = [one for one in table.headings if table.holds_numbers(one)]
+    named = [one for one in numeric if one.names_time]
+    in_unit = [one for one in numeric if one.si[0] == "s"]
+    if fractions := [one for one in numeric if _is_part_of_a_second(table, one)]:
+        whole = [one for one in clocks + named if one not in fractions and _has_whole_seconds(table, one)]
+        if whole or clocks:
+            named, in_unit = ([one for one in found if one not in fractions] for found in (named, in_unit))
+    lengths = [one for one in in_unit if _LENGTH.fullmatch(one.stem)]
+    rising = [one for one in in_unit if one not in lengths and _rises(table, one)]
+    days = [one for one in table.headings if table.holds_dates(one)]
+    found = [one for one in named if one in in_unit] or clocks or rising or named or in_unit or days
+    if found and found == lengths:
+        raise BadInput(
+            f"{found[0]} of {table.path} seems to hold lengths of time, and a log needs the time of each "
+            "reading. Add such a column, or name this one with --time-column if it is one"
+        )
+    return quantities.only("time", found)
+
+
+def _top_values(table: Table, heading: Heading) -> list[float]:
+    """Rough values of the first cells: good enough to choose a column, but not to compute with."""
+    found = (re.match(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", cell) for cell in table.top(heading))
+    return [float(match[0].replace(",", ".")) for match in found if match]
+
+
+def _rises(table: Table, heading: Heading) -> bool:
+    values = _top_values(table, heading)
+    return len(values) > 1 and all(earlier < later for earlier, later in pairwise(values))
+
+
+def _has_whole_seconds(table: Table, heading: Heading) -> bool:
+    if table.holds_clock(heading):
+        return not any(re.search(r":\d\d[.,]\d*[1-9]", cell) for cell in table.top(heading))
+    return heading.si in (("s", 1), ("", 1)) and all(cell.isdigit() for cell in table.top(heading))
+
+
+def _is_part_of_a_second(table: Table, heading: Heading) -> bool:
+    """WTViewer's `Millisecond` and Keithley's `Fractional Seconds` complete the time in another column."""
+    bare_unit = not heading.stem and heading.si[0] == "s" and heading.si[1] < 1
+    if not (bare_unit or _FRACTION.fullmatch(heading.stem)):
+        return False
+    return all(0 <= value * heading.si[1] < 1 for value in _top_values(table, heading))
+
+
+def _times_s(quantities: Quantities, heading: Heading) -> Numbers:
+    table = quantities.table
+    if table.holds_clock(heading) or table.holds_dates(heading):
+        quantities.columns["time"] = str(heading)
+        times_s = _clock_s(table, heading)
+    else:
+        times_s = _counted_s(quantities, heading)
+    parts = [one for one in table.headings if table.holds_numbers(one) and _is_part_of_a_second(table, one)]
+    if parts and parts[0] != heading and _has_whole_seconds(table, heading):
+        parts_s = table.numbers(parts[0])
+        if np.nanmax(parts_s, initial=0) >= 1:  # Further down it counts on, so it is a clock of its own.
+            return _counted_s(quantities, parts[0])
+        quantities.columns["time"] += f" plus {parts[0]}"
+        times_s += parts_s
+    return times_s
+
+
+def _clock_s(table: Table, heading: Heading) -> Numbers:
+    """Seconds from the first row."""
+    ways = dates.readings_s(table, heading)
+    for times_s in ways:
+        times_s -= times_s[(~np.isnan(times_s)).argmax()]
+    if not all(np.allclose(ways[0], other, rtol=0, atol=1e-4, equal_nan=True) for other in ways[1:]):
+        raise dates.ambiguous(table, heading)
+    return ways[0]
+
+
+def _counted_s(quantities: Quantities, heading: Heading) -> Numbers:
+    table = quantities.table
+    times = table.numbers(heading)
+    known = times if heading.unit else times[~np.isnan(times)]
+    if not heading.unit and len(known):
+        if _SPREADSHEET_DAYS[0] < known[0] < _SPREADSHEET_DAYS[1] and np.ptp(known) < len(known) / 1000:
+            raise BadInput(
+                f"{heading} of {table.path} may hold seconds, or a spreadsheet's days: "
+                "put (s) or (d) after its name"
+            )
+        for least, scale, name in _EPOCH_UNITS:
+            if least <= known[0] < 5 * least:
+                quantities.columns["time"] = str(heading)
+                quantities.warnings.append(f"{heading} names no unit, and was taken as Unix time in {name}")
+                return np.asarray((times - known[0]) * scale)
+    quantities.use("time", heading, "s")
+    return times
+
+
+def _in_order(
+    table: Table, heading: Heading, rows: Rows, all_powers_w: Numbers, times_s: Numbers
+) -> tuple[Numbers, Numbers | None]:
+    powers_w, untimed = all_powers_w[rows], np.isnan(times_s)
     if untimed.any():
         # A reading with no time is a missing one, which lies somewhere between its neighbours.
         powers_w[untimed] = np.nan
@@ -176,11 +165,15 @@ def _in_order(table: Table, heading: Heading, powers_w: Numbers, times_s: Number
     falls = times_s[1:] < times_s[:-1]
     if falls.any():
         if np.any(times_s[1:] > times_s[:-1]):
+            row = int(np.arange(len(all_powers_w))[rows][falls.argmax() + 1])
             raise BadInput(
-                f"{table.cell(heading, int(falls.argmax()) + 1)} is earlier than the time before it. "
-                "Sort the rows, or split the file where the clock was set back"
+                f"{table.cell(heading, row)} is earlier than the time before it. If the clock started again "
+                "there, split the file, or name a column that tells the sessions apart with --series-column. "
+                "Otherwise sort the rows"
             )
         return powers_w[::-1], times_s[::-1]
     if times_s[0] == times_s[-1]:
+        if len(times_s) == 1 or table.layout.rewritten:  # A monitor gives a burst of lines one time.
+            return powers_w, None
         raise BadInput(f"no time passes in {heading} of {table.path}; a log needs two times or more")
     return powers_w, times_s

@@ -2,9 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,40 +12,33 @@ from numpy.typing import NDArray
 
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.tables import numbers
-from pytest_mqtls.tables.headings import Heading, plain, si_unit
-from pytest_mqtls.tables.layout import MISSING, REMARK, find_layout, is_clock, split_number
+from pytest_mqtls.tables.cells import (
+    MISSING,
+    OVER_RANGE,
+    REMARK,
+    UNIT_BESIDE,
+    has_no_value,
+    is_clock,
+    is_date,
+    is_value,
+    split_number,
+)
+from pytest_mqtls.tables.headings import Heading, converted, is_unit, listed, lost_prefix, plain
+from pytest_mqtls.tables.layout import find_layout, not_utf8
 
 Numbers: TypeAlias = NDArray[np.float64]
-_OVER_RANGE = 9e37
+Rows: TypeAlias = NDArray[np.intp] | slice
+"""Which rows of data, from 0."""
+Labels: TypeAlias = tuple[list[str], NDArray[np.unsignedinteger]]
+"""A column's different texts, and for each row which of them it holds."""
+ALL = slice(None)
+
+# SCPI instruments write 9.9E37 for over range, and 9.91E37 for no reading.
+_OVER_RANGE, _NO_READING = 9e37, (9.905e37, 9.915e37)
 _A_NUMBER = (
     "a number, or is an ambiguous one. Use the column's unit, one decimal mark and no thousands "
     "separator, and leave a missing value empty"
 )
-_A_TIME = "a time like the others"
-_COUNTER = re.compile(
-    r"(?i)(.*[\s_-])?(id|index|idx|n|no|nr|seq|run|row|trial|sample|cycle|build|night|day)|#"
-)
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    unit: str
-    """The SI unit, to which the values have been converted; or one that is not known, as written; or none."""
-    values: Numbers
-    """In the file's order, without the missing ones."""
-    rows: NDArray[np.intp]
-    """For each value, which row of data it is, from 0. Missing values leave holes here."""
-    missing: int
-
-
-def read_column(path: Path, column: str | int | None = None) -> Column:
-    """A column by name, or by number from 1. With neither, the only one that can be a measurement."""
-    table = Table(path)
-    heading = table.only_measurement() if column is None else table.find(column)
-    values = table.readings(heading)
-    rows = np.flatnonzero(~np.isnan(values))
-    return Column(heading.text or str(heading), heading.si[0], values[rows], rows, len(values) - len(rows))
 
 
 class Table:
@@ -57,14 +48,29 @@ class Table:
         self.path = path
         self.layout = find_layout(path)
         self.headings = self.layout.headings
+        self._tops: dict[int, list[str]] = {}
+        self._labels: dict[str, Labels] = {}
 
     def top(self, heading: Heading) -> list[str]:
         """The column's first cells, without the missing ones."""
-        column = (row[heading.number - 1] for row in self.layout.top)
-        return [cell for cell in column if not re.match(MISSING, cell)]
+        if heading.number not in self._tops:
+            column = (row[heading.number - 1] for row in self.layout.top)
+            self._tops[heading.number] = [cell for cell in column if not has_no_value(cell)]
+        return self._tops[heading.number]
 
     def holds_clock(self, heading: Heading) -> bool:
         return 2 * sum(map(is_clock, top := self.top(heading))) > len(top)
+
+    def holds_dates(self, heading: Heading) -> bool:
+        return 2 * sum(map(is_date, top := self.top(heading))) > len(top)
+
+    def holds_flags(self, heading: Heading) -> bool:
+        """Words such as true and false."""
+        return 2 * sum(cell.lower() in numbers.FLAGS for cell in self.top(heading)) > len(self.top(heading))
+
+    def holds_text(self, heading: Heading) -> bool:
+        top = self.top(heading)
+        return 2 * sum(map(is_value, top)) < len(top) and not self.holds_flags(heading)
 
     def holds_numbers(self, heading: Heading) -> bool:
         """An empty column with a unit counts, so that no other is taken in its place."""
@@ -90,96 +96,123 @@ class Table:
             raise BadInput(f"{name!r} in {self.path} could be {listed(found)}; choose one by its number")
         return found[0]
 
-    def only_measurement(self) -> Heading:
-        found = [heading for heading in self.headings if self.holds_numbers(heading)]
-        measured = [one for one in found if not self._counts_rows(one)]
-        if not measured and len(found) > 1:
-            raise BadInput(
-                f"{self.path} seems to hold no measurement; name one of {listed(found)} with --column"
-            )
-        found = [one for one in measured if len(set(self.top(one))) != 1] or measured or found
-        if len(with_unit := [one for one in found if si_unit(one.unit)]) == 1:
-            return with_unit[0]
-        if len(found) != 1:
-            choices = listed(found or self.headings)
-            raise BadInput(f"choose a column of {self.path} with --column: it has {choices}")
-        return found[0]
-
     def numbers(self, heading: Heading) -> Numbers:
         """In SI units."""
-        values = self._read(heading, lambda text: numbers.number(text, self.layout, heading), _A_NUMBER)
-        values *= heading.si[1]
-        return values
+        return self._in_si(heading, self._as_written(heading))
 
     def readings(self, heading: Heading) -> Numbers:
         """`numbers`, without the -1 that loggers write for no reading, unless others are that low."""
-        values = self.numbers(heading)
-        marked = values == -heading.si[1]
-        if not np.any((values < -0.5 * heading.si[1]) & ~marked):
+        values = self._as_written(heading)
+        marked = values == -1
+        if not np.any((values < -0.5) & ~marked):
             values[marked] = math.nan
         if np.isnan(values).all():
             raise BadInput(f"every value in {heading} of {self.path} is missing")
-        return values
+        return self._in_si(heading, values)
 
     def flags(self, heading: Heading) -> Numbers:
-        return self._read(heading, lambda text: numbers.flag(text, self.layout, heading), "0 or 1")
+        return self.read(heading, lambda text: numbers.flag(text, self.layout, heading), "0 or 1")
 
-    def clock_s(self, heading: Heading) -> Numbers:
-        """A column of dates with times, or of times of day, as seconds from the first."""
-        stamps = [cell for cell in self.top(heading) if is_clock(cell)]
-        ways: list[Numbers] = []
-        errors = []
-        for form in numbers.clock_formats(stamps, f"{self.path}, {heading}"):
-            try:
-                times_s = self._read(heading, partial(numbers.clock_s, form=form), _A_TIME)
-            except BadInput as error:
-                errors.append(error)
-                continue
-            known = ~np.isnan(times_s)
-            if form == numbers.CLOCK_ALONE:  # Past midnight.
-                times_s[known] = np.unwrap(times_s[known], period=86400)
-            times_s -= times_s[known.argmax()]
-            if ways and not np.allclose(ways[0], times_s, rtol=0, atol=1e-4, equal_nan=True):
-                raise BadInput(
-                    f"{self.path}, {heading}: in {stamps[0]!r} either the day or the month may come first, "
-                    "and the log spans several days. Write dates as 2024-01-31"
-                )
-            ways = ways or [times_s]
-        if not ways:
-            raise errors[0]
-        return ways[0]
+    def labels(self, heading: Heading) -> Labels:
+        return self._distinct(pl.col(str(heading.number)))
+
+    def unit(self, heading: Heading, rows: Rows = ALL) -> str:
+        """The one unit that these rows have after conversion to SI."""
+        if not heading.units_from:
+            return heading.si[0]
+        written, codes = self._row_units(heading)
+        used = np.flatnonzero(np.bincount(codes[rows]))
+        kinds = {converted(written[code])[0] for code in used if written[code]}
+        kinds |= {heading.si[0]} if heading.unit_is_default else set()
+        if len(kinds) > 1:
+            raise BadInput(
+                f"{heading} of {self.path} mixes values in {' and '.join(sorted(kinds))}. Write them in one "
+                "unit or, if they are different series, name the column that tells them apart with "
+                "--series-column"
+            )
+        return next(iter(kinds), "")
 
     def cell(self, heading: Heading, row: int) -> str:
         """Says where a value is and what it holds, for a message."""
         line, text = self._collect(self._rows().select("line", str(heading.number)).slice(row, 1)).row(0)
         return f"{self.path}, line {line}, {heading}: {(text or '')[:60]!r}"
 
-    def _counts_rows(self, heading: Heading) -> bool:
-        """An id, a counter or a time stamp."""
-        top = [re.sub(r"[.,]0+$", "", cell) for cell in self.top(heading)]
-        if _COUNTER.fullmatch(heading.text):
-            return True
-        if len(top) > 2 and top in ([str(i + first) for i in range(len(top))] for first in (0, 1)):
-            return True
-        if not heading.names_time:
-            return False
-        return not np.any(np.diff(self.numbers(heading)) < 0)
+    def _as_written(self, heading: Heading) -> Numbers:
+        values = self.read(heading, lambda text: numbers.number(text, self.layout, heading), _A_NUMBER)
+        huge = np.flatnonzero((values > _OVER_RANGE) | (values < -_OVER_RANGE))
+        over = huge[(values[huge] < _NO_READING[0]) | (values[huge] > _NO_READING[1])]
+        if len(over):
+            raise self.over_range(heading, over)
+        values[huge] = math.nan
+        return values
+
+    def over_range(self, heading: Heading, rows: NDArray[np.intp]) -> BadInput:
+        more = f", like {len(rows) - 1:,} more" if len(rows) > 1 else ""
+        return BadInput(
+            f"{self.cell(heading, int(rows[0]))} marks a reading over range{more}. Those are the largest "
+            "readings, so a result without them would be too low. Measure again on a higher range, or write "
+            "the range's limit in their place to get a lower bound"
+        )
+
+    def _in_si(self, heading: Heading, values: Numbers) -> Numbers:
+        if not heading.units_from:
+            values *= heading.si[1]
+            return values
+        written, codes = self._row_units(heading)
+        scales = {unit: converted(unit)[1] for unit in written if unit}
+        # A number with no unit takes the heading's, or else the only one that the other rows have.
+        if heading.unit_is_default or len({converted(unit) for unit in scales}) == 1:
+            scales[""] = heading.si[1]
+        elif len({converted(unit)[0] for unit in scales}) > 1:
+            scales[""] = 1.0  # Among several kinds of quantity, it is a count or a fraction.
+        if heading.units_from == heading.number:
+            scales = {unit: scale for unit, scale in scales.items() if not unit or is_unit(unit)}
+        factors = np.array([scales.get(unit, math.nan) for unit in written])[codes]
+        unknown = np.isnan(factors) & ~np.isnan(values)
+        if unknown.any():
+            where = self.cell(heading, int(unknown.argmax()))
+            raise BadInput(f"{where} has no known unit, and the other rows do not settle it. Write its unit")
+        values *= factors
+        return values
+
+    def _row_units(self, heading: Heading) -> Labels:
+        text = pl.col(str(heading.units_from))
+        if heading.units_from == heading.number:
+            text = text.str.extract(UNIT_BESIDE).fill_null("")
+        written, codes = self._distinct(text)
+        if damaged := next(filter(lost_prefix, written), None):
+            raise not_utf8(self.path, damaged)
+        return ["" if has_no_value(unit) else unit for unit in written], codes
+
+    def _distinct(self, text: pl.Expr) -> Labels:
+        if str(text) not in self._labels:
+            column = self._collect(self._rows().select(text.cast(pl.Categorical(pl.Categories.random()))))
+            names = column.to_series().unique(maintain_order=True).cast(pl.String)
+            codes = column.to_series().cast(pl.Enum(names)).to_physical().to_numpy()
+            self._labels[str(text)] = names.to_list(), codes
+        return self._labels[str(text)]
 
     def _rows(self) -> pl.LazyFrame:
         """Stripped text, in columns named by their number. One more column takes what is beyond the last."""
-        names = [str(number) for number in range(1, len(self.headings) + 2)]
+        layout, names = self.layout, [str(number) for number in range(1, len(self.headings) + 2)]
         frame = pl.scan_csv(
-            self.path.absolute(),
+            layout.rewritten or self.path.absolute(),
             glob=False,
             encoding="utf8-lossy",
-            separator=self.layout.separator,
-            eol_char=self.layout.line_end,
-            skip_lines=self.layout.skipped_lines,
+            separator="\0" if layout.cell_pattern else layout.separator,
+            quote_char=None if layout.cell_pattern else '"',
+            eol_char=layout.line_end,
+            skip_lines=layout.skipped_lines,
             has_header=False,
-            schema=dict.fromkeys(names, pl.String),
+            schema=dict.fromkeys(names[:1] if layout.cell_pattern else names, pl.String),
             missing_columns="insert",
             truncate_ragged_lines=True,
-        ).with_row_index("line", self.layout.skipped_lines + 1)
+        ).with_row_index("line", layout.skipped_lines + 1 - layout.added_lines)
+        if layout.cell_pattern:
+            frame = frame.with_columns(cells=pl.col("1").str.extract_all(layout.cell_pattern)).with_columns(
+                pl.col("cells").list.get(place, null_on_oob=True).alias(name)
+                for place, name in enumerate(names)
+            )
         frame = frame.with_columns(pl.col(names).str.strip_chars(' \t\r\u00a0"').fill_null(""))
         data = pl.any_horizontal(pl.col(names) != "") & ~pl.col("1").str.contains(REMARK)
         if all(heading.text for heading in self.headings):  # Logs that were joined repeat their headings.
@@ -193,15 +226,17 @@ class Table:
             cause = str(error).strip().partition("\n")[0][:120]
             raise BadInput(f"cannot read {self.path} as a table; is a quote left open? ({cause})") from None
 
-    def _read(self, heading: Heading, parse: Callable[[pl.Expr], pl.Expr], due: str) -> Numbers:
+    def read(self, heading: Heading, parse: Callable[[pl.Expr], pl.Expr], due: str) -> Numbers:
+        """`due` says what a cell should have been. A word for over range is read as infinity."""
         text, value = pl.col(str(heading.number)), pl.col("value")
         unread = pl.when(value.is_null()).then(text)
+        over = unread.str.contains(OVER_RANGE) if due == _A_NUMBER else pl.lit(False)
         frame = self._collect(
             self._rows()
             .with_columns(value=parse(text))
             .select(
-                value=pl.when(value.abs() < _OVER_RANGE).then(value).otherwise(math.nan),
-                wrong=~unread.str.contains(MISSING).fill_null(True),
+                value=pl.coalesce(value, pl.when(over).then(math.inf).otherwise(math.nan)),
+                wrong=~(unread.str.contains(MISSING) | over).fill_null(True),
                 too_wide=pl.col(str(len(self.headings) + 1)) != "",
             )
         )
@@ -214,8 +249,3 @@ class Table:
         if frame["wrong"].any():
             raise BadInput(f"{self.cell(heading, frame['wrong'].arg_true()[0])} is not {due}")
         return frame["value"].to_numpy(writable=True)
-
-
-def listed(headings: Sequence[Heading]) -> str:
-    names = [f"{one.number} ({one.text[:40]!r})" if one.text else str(one.number) for one in headings[:20]]
-    return ", ".join(names) + (" and more" if len(headings) > 20 else "")

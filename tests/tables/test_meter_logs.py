@@ -7,16 +7,21 @@ import pytest
 from pytest_mqtls.drivers.meter.trace import NOT_YET, Bad, sampling
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.stats.meter_log import describe_log
-from pytest_mqtls.tables.meter_logs import Choices, read_meter_log
+from pytest_mqtls.tables.meter_logs import read_meter_logs
+from pytest_mqtls.tables.quantities import Choices
 from pytest_mqtls.tables.table import Table
 from pytest_mqtls.trials import Accuracy
 
 EXACT = Accuracy("meter")
 
 
+def read_meter_log(table, choices):
+    return read_meter_logs(table, choices)[""]
+
+
 def figures(path, **choices):
     log = read_meter_log(Table(path), Choices(**choices))
-    return {name: one.value for name, one in describe_log(log.powers_w, log.times_s, EXACT).items()}
+    return {name: one.value for name, one in describe_log(log.powers_w, log.times_s, EXACT).figures.items()}
 
 
 def rows(header, times, values=("1", "3", "2")):
@@ -65,7 +70,7 @@ def test_what_was_assumed_is_said(saved):
     assert "no time column" in no_time
 
 
-@pytest.mark.parametrize("row", ["2,", "2,-1", "2,NAN", "2,9.9E37", "2", ",500"])
+@pytest.mark.parametrize("row", ["2,", "2,-1", "2,NAN", "2,9.91E37", "2", ",500"])
 def test_a_missing_reading_is_not_averaged_in(saved, row):
     path = saved(f"time_s,power_w\n0,1\n1,2\n{row}\n3,3\n4,6\n")
     assert figures(path) == pytest.approx({"power": 3, "energy": 12})
@@ -78,17 +83,12 @@ def test_negative_readings_are_kept_and_said(saved):
     assert "down to -999 W" in read_meter_log(Table(path), Choices()).warnings[0]
 
 
-def test_a_long_pause_is_said():
-    found = describe_log(np.ones(40), np.append(np.arange(39.0), 1000), EXACT)
-    assert "no row for 962 s of 1000 s" in found["energy"].warnings[0]
-
-
 def test_the_meters_limits_do_not_average_out():
     meter = Accuracy("meter", gain_limit=0.01, offset_limit_w=0.03, timebase_limit=0.02)
-    found = describe_log(np.full(1001, 2.0), np.arange(1001.0), meter)
+    found = describe_log(np.full(1001, 2.0), np.arange(1001.0), meter).figures
     assert found["power"].u == pytest.approx(math.hypot(0.02, 0.03) / math.sqrt(3))
     assert found["energy"].u == pytest.approx(1000 * math.hypot(0.02, 0.03, 0.04) / math.sqrt(3))
-    assert "not resolved" in describe_log(np.full(9, 0.001), None, meter)["power"].warnings[0]
+    assert "not resolved" in describe_log(np.full(9, 0.001), None, meter).figures["power"].warnings[0]
 
 
 def test_the_band_covers_although_neighbouring_readings_are_alike():
@@ -96,7 +96,7 @@ def test_the_band_covers_although_neighbouring_readings_are_alike():
     covered = 0
     for _ in range(300):
         powers_w = np.repeat([draw.gauss(2, 0.3) for _ in range(47)], 40)
-        power = describe_log(powers_w, np.arange(len(powers_w)) / 10, EXACT)["power"]
+        power = describe_log(powers_w, np.arange(len(powers_w)) / 10, EXACT).figures["power"]
         covered += power.low < 2 < power.high
     assert 0.9 <= covered / 300 <= 0.99
 
@@ -119,7 +119,7 @@ def test_a_trace_that_a_meter_kept_is_read_unless_it_is_newer(site):
         (rows("time_s,current_ma", "012"), {}, "--voltage 3.3"),
         (rows("main_w,aux_w", "012"), {}, "choose with --power-column"),
         (rows("time_s,energy_j", "012"), {"power": "2"}, "is in 'j', but a power must be in W"),
-        (rows("time_s,Current(µA)", "012").encode("cp1252"), {"voltage_v": 3}, "correct the heading"),
+        (rows("time_s,Current(µA)", "012").encode("cp1252"), {"voltage_v": 3}, "not UTF-8"),
         (rows("time_s,power_w", "012"), {"power": "2", "voltage_v": 3}, "not both"),
         (rows("time_s,power_w", "051"), {}, "line 4, .* earlier than the time before it"),
         (rows("time_s,power_w", "555"), {}, "no time passes"),

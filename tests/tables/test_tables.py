@@ -1,9 +1,9 @@
 import pytest
 
 from pytest_mqtls.errors import BadInput
-from pytest_mqtls.tables import layout
+from pytest_mqtls.tables import layout, samples
 from pytest_mqtls.tables.headings import Heading
-from pytest_mqtls.tables.table import read_column
+from pytest_mqtls.tables.table import Table
 
 HEADER, BODY = "run,latency_ms,note\n", "1,4.5,cold\n2,1250.25,warm\n3,6,warm\n"
 CLEAN = HEADER + BODY
@@ -30,6 +30,15 @@ AS_SAVED = {
     "group names": "Setup,Result,\n" + CLEAN,
     "units row": "run,latency,note\n,[ms],\n" + BODY,
     "units in cells": "run,latency\n1,4.5 ms\n2,1250.25ms\n3,6 ms\n",
+    "several units in cells": "run,latency\n1,4500 us\n2,1.25025 s\n3,6 ms\n",
+    "a cell's unit beats the heading's": CLEAN.replace("1250.25", "1.25025 s"),
+    "a column of units": "run,latency,unit\n1,4500,µs\n2,1.25025,s\n3,6,ms\n",
+    "units before the numbers": "run;Units;latency\n1;ms;4,5\n2;s;1,25025\n3;ms;6\n",
+    "a unit above the table": "Latency in ms\n\nrun,latency\n1,4.5\n2,1250.25\n3,6\n",
+    "single spaces between columns": CLEAN.replace(",", " "),
+    "aligned columns": "# run   Latency (ms)\n    1      4.5\n    2   1250.25\n    3      6\n",
+    "spaces and decimal commas": EUROPEAN.replace(";", "  "),
+    "spaces and units": "run latency\n1 4.5 ms\n2 1.25025 s\n3 6 ms\n",
     "exponents": HEADER + "1,4.5E+00,a\n2,1.25025e3,a\n3,+6,a\n",
     "comments and a total": "# " + CLEAN + "# stopped\nTotal,1260.75,\n",
     "joined files": HEADER + BODY.replace("\n", "\n" + HEADER, 1),
@@ -37,6 +46,13 @@ AS_SAVED = {
     "one column of decimal commas": "Latency (ms)\n4,5\n1250,25\n6\n",
     "a note in another encoding": CLEAN.replace("cold", "kühl").encode("cp1252"),
 }
+
+
+def read_column(path, name=None):
+    table = Table(path)
+    [heading] = samples.measurements(table, name)
+    [column] = samples.columns(table, heading, samples.values_of(table, heading), [])
+    return column
 
 
 @pytest.mark.parametrize("form", AS_SAVED)
@@ -47,7 +63,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(saved, form):
         assert column.missing == 0
 
 
-@pytest.mark.parametrize("mark", ["", "NaN", "n/a", "#DIV/0!", "-INF", "9.91E+37", "-1.000", "-"])
+@pytest.mark.parametrize("mark", ["", "NaN", "n/a", "#DIV/0!", "9.91E+37", "-1.000", "-"])
 def test_missing_values_are_counted_and_keep_their_place(saved, mark):
     column = read_column(saved(f"size,run\n{mark},1\n5,2\n{mark},3\n7,4\n"))
     assert (column.values.tolist(), column.rows.tolist(), column.missing) == ([5, 7], [1, 3], 2)
@@ -117,7 +133,7 @@ def test_units_come_from_the_heading(text, stem, unit, scale):
         ("Title\n\n" + CLEAN.replace("\n3,6", "\n\n3,about 6"), 2, "line 7, .*'about 6' is not a number"),
         (CLEAN.replace("4.5", "about 4.5"), 2, "line 2, .*'about 4.5'"),
         ("x\nabout 4.5\n5\n6\n", None, "line 2, .*'about 4.5'"),
-        (CLEAN.replace("4.5", "4.5 s"), 2, "'4.5 s' is not a number.* the column's unit"),
+        (CLEAN.replace("4.5", "4.5 W"), 2, "mixes values in W and s"),
         ("id\tx\n1\t1,234\n2\t5,678\n", "x", "'1,234' is not a number, or is an ambiguous one"),
         ("y;x\n0,5;1.234\n2,5;5.678\n", "x", "'1.234' is not a number, or is an ambiguous one"),
         ("id;x\n1;0.5\n2;0,5\n", "x", "line 3, .* one decimal mark"),

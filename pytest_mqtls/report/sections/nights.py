@@ -58,7 +58,6 @@ def _picture(series: Series, changes: "list[ChangePoint]") -> Picture:
 def _sentence(series: Series, change: "ChangePoint") -> str:
     previous, point = series.points[change.index - 1 : change.index + 1]
     size = f"{change.after / change.before - 1:+.1%}" if change.before > 0 else f"to {change.after:.4g}"
-    commit = f", at commit {point.commit[:12]}" if point.commit else ""
-    return f"{size} on {point.time[:10]}{commit}" + ", when the rig changed" * (
-        previous.segment != point.segment
-    )
+    parts = [f"{size} on {point.time[:10]}", series.commits_up_to(change.index)]
+    parts += ["when the rig changed"] * (previous.segment != point.segment)
+    return ", ".join(filter(None, parts))

@@ -18,6 +18,8 @@ class Metric:
     """Or negative. Its band is linear, and two of these are compared by their difference."""
     counts: str = ""
     """The 0-or-1 value of which this is the mean. On its own, such a metric gets an exact interval."""
+    is_fraction: bool = False
+    """It lies within 0 and 1, and so does its band."""
 
 
 def mean(name: str, unit: str, *, larger_is_better: bool = False) -> Metric:
@@ -26,5 +28,10 @@ def mean(name: str, unit: str, *, larger_is_better: bool = False) -> Metric:
 
 def fraction(name: str, *, larger_is_better: bool = False) -> Metric:
     return Metric(
-        "", lambda cell: cell.fraction(name), larger_is_better, can_be_zero=not larger_is_better, counts=name
+        "",
+        lambda cell: cell.fraction(name),
+        larger_is_better,
+        can_be_zero=not larger_is_better,
+        counts=name,
+        is_fraction=True,
     )

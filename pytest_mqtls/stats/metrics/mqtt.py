@@ -31,7 +31,7 @@ def _of_host(side: str) -> dict[str, Metric]:
 
 
 METRICS = {
-    "delivered": Metric("", _delivered, larger_is_better=True),
+    "delivered": Metric("", _delivered, larger_is_better=True, is_fraction=True),
     "total_rate": Metric("1/s", _total_rate, larger_is_better=True),
     "average_rate": mean("client_rate_hz", "1/s", larger_is_better=True),
     "throughput": Metric(

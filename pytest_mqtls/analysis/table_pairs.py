@@ -1,0 +1,158 @@
+"""What two tables of samples have in common: each measured column, series by series."""
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pytest_mqtls import units
+from pytest_mqtls.analysis.pair import Pair
+from pytest_mqtls.errors import BadInput
+from pytest_mqtls.stats.metrics.base import Metric, fraction, mean
+from pytest_mqtls.stats.samples import as_trials
+from pytest_mqtls.stats.trends import outliers
+from pytest_mqtls.tables import samples, series_columns
+from pytest_mqtls.tables.headings import Heading
+from pytest_mqtls.tables.samples import Column
+from pytest_mqtls.tables.table import Numbers, Table
+
+_NOTICEABLE = 0.05
+"""Outliers count if they move a mean by this share."""
+
+
+def table_pairs(
+    a: Path, b: Path, column: str | None, larger_is_better: bool | None, series: str | None, notes: list[str]
+) -> list[Pair]:
+    """What was assumed, and what was left out, is added to `notes`."""
+    tables = Table(a), Table(b)
+    headings = _headings(tables, column, notes)
+    pairs: list[Pair] = []
+    directions: dict[str, list[str]] = defaultdict(list)
+    for both in headings:
+        # Where delivery is compared beside other columns, the option is meant for those.
+        given = None if samples.is_delivery(both[0]) and len(headings) > 1 else larger_is_better
+        for old, new in _matched(tables, both, series, notes):
+            name = old.title(several_columns=len(headings) > 1)
+            if not (old.values.any() or new.values.any()) and (old.series or len(headings) > 1):
+                notes.append(f"{name} is 0 throughout both tables")
+                continue
+            metric, why = _metric(tables, old, new, given)
+            directions[why].append(name)
+            usual = [_without_outliers(path, name, one, notes) for path, one in ((a, old), (b, new))]
+            trimmed = len(usual[0]) + len(usual[1]) < len(old.values) + len(new.values)
+            second = _pair(name, metric, usual[0], usual[1]) if trimmed else None
+            pairs.append(replace(_pair(name, metric, old.values, new.values), without_outliers=second))
+    notes += [why.format(_some(names)) for why, names in directions.items()]
+    return pairs
+
+
+def _headings(
+    tables: tuple[Table, Table], column: str | None, notes: list[str]
+) -> list[tuple[Heading, Heading]]:
+    """A column that either table shows to be measured is compared, even if it is constant in the other."""
+    chosen = [samples.measurements(table, column) for table in tables]
+    found: list[tuple[Heading, Heading]] = []
+    for heading in () if column else (*chosen[0], *chosen[1]):
+        old, new = (_counterpart(table, heading) for table in tables)
+        if old and new and (old, new) not in found:
+            found.append((old, new))
+    if not found:
+        if len(chosen[0]) > 1 or len(chosen[1]) > 1:
+            raise BadInput("the two tables have no measured column in common; choose one with --column")
+        found = [(chosen[0][0], chosen[1][0])]
+        if found[0][0].stem != found[0][1].stem:
+            notes.append(f"{found[0][0]} of A was compared with {found[0][1]} of B")
+    for side, table in () if column else enumerate(tables):
+        used = [pair[side] for pair in found]
+        notes += [f"only in {table.path}: {one.text}" for one in chosen[side] if one not in used]
+        notes += samples.passed_over(table, used + chosen[side])
+    return found
+
+
+def _counterpart(table: Table, heading: Heading) -> Heading | None:
+    if heading in table.headings:
+        return heading
+    alike = [one for one in table.headings if one.text and one.stem == heading.stem]
+    alike = [one for one in alike if one.si[0] == heading.si[0]] or alike
+    return alike[0] if len(alike) == 1 else None
+
+
+def _matched(
+    tables: tuple[Table, Table], headings: tuple[Heading, Heading], series: str | None, notes: list[str]
+) -> list[tuple[Column, Column]]:
+    values = [samples.values_of(*side) for side in zip(tables, headings, strict=True)]
+    for table, numbers in zip(tables, values, strict=True):
+        if len(numbers) > units.MAX_TRIALS:
+            raise BadInput(
+                f"{table.path} has over {units.MAX_TRIALS:,} samples, which is the most that compare takes"
+            )
+    apart = [series_columns.of_samples(table, series, v) for table, v in zip(tables, values, strict=True)]
+    # A column that tells series apart in either table does so in both.
+    either = {one.stem or one.number: one for one in (*apart[0], *apart[1])}.values()
+    sides = []
+    for table, heading, numbers in zip(tables, headings, values, strict=True):
+        own = [_counterpart(table, one) or _same_place(table, one) for one in either]
+        found = samples.columns(table, heading, numbers, own)
+        sides.append({one.series.casefold(): one for one in found if len(one.values)})
+    for table, mine, other in zip(tables, sides, reversed(sides), strict=True):
+        notes += [f"only in {table.path}: {one.series}" for name, one in mine.items() if name not in other]
+    return [(old, sides[1][name]) for name, old in sides[0].items() if name in sides[1]]
+
+
+def _same_place(table: Table, heading: Heading) -> Heading:
+    if heading.text:
+        raise BadInput(
+            f"{heading} tells several series apart in one table, but {table.path} has no such column. "
+            f"Add it, or pass --series-column {series_columns.NONE} to take all rows as one series"
+        )
+    return table.find(heading.number)
+
+
+def _metric(tables: tuple[Table, Table], old: Column, new: Column, given: bool | None) -> tuple[Metric, str]:
+    """Also a sentence about its direction, with a place for its name."""
+    name = old.title(several_columns=True)
+    if old.unit != new.unit:
+        raise BadInput(
+            f"the units of {name!r} differ: {old.unit or 'none'} in {tables[0].path} and "
+            f"{new.unit or 'none'} in {tables[1].path}. Write the same kind of unit in both headings"
+        )
+    flags = not old.unit and all(np.isin(one.values, (0, 1)).all() for one in (old, new))
+    for table, one in zip(tables, (old, new), strict=True):
+        if one.values.mean() <= 0 and not (flags and (old.values.any() or new.values.any())):
+            raise BadInput(f"the mean of {name!r} in {table.path} is not above 0, so a ratio has no meaning")
+    guessed = next((one.larger_is_better for one in (old, new) if one.larger_is_better is not None), None)
+    larger = bool(guessed if given is None else given)
+    better, worse = ("larger", "smaller") if larger else ("smaller", "larger")
+    why = f"{better} is better for {{}}, as you said"
+    if given is None:
+        reason = "with nothing to go by" if guessed is None else "from its name or unit"
+        why = f"assumed {reason}: {better} is better for {{}}. If not, pass --{worse}-is-better"
+    if flags:
+        return fraction("value", larger_is_better=larger), why
+    return mean("value", old.unit, larger_is_better=larger), why
+
+
+def _pair(name: str, metric: Metric, old: Numbers, new: Numbers) -> Pair:
+    # Rows of 0 and 1 count as independent cycles, as they do in `analyze`.
+    a, b = (as_trials(values, independent=metric.is_fraction) for values in (old, new))
+    return Pair(name, metric, a, b)
+
+
+def _without_outliers(path: Path, name: str, column: Column, notes: list[str]) -> Numbers:
+    if column.missing:
+        notes.append(f"{path}: {column.missing} missing values of {name} left out")
+    odd = outliers(column.values)
+    usual = np.delete(column.values, odd)
+    if usual.mean() <= 0 or abs(shift := column.values.mean() / usual.mean() - 1) <= _NOTICEABLE:
+        return column.values
+    farthest = column.values[np.abs(column.values - usual.mean()).argmax()]
+    notes.append(
+        f"{path}: outliers ({len(odd):,}, as far out as {f'{farthest:.4g} {column.unit}'.strip()}) move the "
+        f"mean of {name} by {shift:+.0%}. It was judged with and without them, and the worse verdict counts"
+    )
+    return usual
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)

@@ -1,0 +1,138 @@
+import pytest
+
+from tests.analysis.commands import document, mqtls, refusal
+
+NOISE = [1 + step / 1000 for step in (3, -2, 0, 5, -4, 1, -1, 2, -3, -1)]
+
+
+@pytest.fixture
+def tables(saved):
+    def tables(headings, old, new):
+        contents = ("\n".join([headings, *map(str, rows)]) + "\n" for rows in (old, new))
+        return [saved(content, name) for content, name in zip(contents, ("a.csv", "b.csv"), strict=True)]
+
+    return tables
+
+
+def around(value, form="{}"):
+    return [form.format(value * noise) for noise in NOISE]
+
+
+def ratios(found):
+    return {name: round(one["value"], 3) for name, one in found["metrics"].items()}
+
+
+@pytest.mark.parametrize("new", [[1, 0] * 30, [0] * 60, ["TRUE", "FALSE"] * 30, [1] * 30 + [0] * 30])
+def test_delivery_that_falls_has_regressed(tables, new):
+    result = mqtls("compare", *tables("delivered", [1] * 60, new))
+    assert (result.exit_code, "regressed" in result.stdout) == (1, True)
+    assert "larger is better for delivered" in result.stdout
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("efficiency", "Throughput (kB/s)", "requests/s", "bytes_per_second", "msgsPerJoule", "success_pct"),
+        *("free_heap_bytes", "battery_life_days", "PDR", "ops"),
+    ],
+)
+def test_a_merit_that_halves_has_regressed(tables, name):
+    assert document("compare", *tables(name, around(80), around(40)))["outcome"] == "regressed"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "delivery_time",
+        "delivered_ms",
+        "error_rate",
+        "undelivered",
+        "energy_per_delivered_byte",
+        "errors/s",
+        "x",
+    ],
+)
+def test_a_cost_that_doubles_has_regressed(tables, name):
+    assert document("compare", *tables(name, around(40), around(80)))["outcome"] == "regressed"
+
+
+def test_the_direction_is_said_and_may_be_given(tables):
+    files = tables("x", around(80), around(40))
+    assert (
+        "nothing to go by: smaller is better for x. If not, pass --larger" in mqtls("compare", *files).stdout
+    )
+    assert mqtls("compare", *files, "--larger-is-better").exit_code == 1
+    assert mqtls("compare", *tables("score", around(40), around(80)), "--smaller-is-better").exit_code == 1
+
+
+def test_tables_of_cycles_are_compared_on_delivery_too(tables):
+    old, new = around(0.06, "1,{}") * 6, (around(0.06, "1,{}") + around(0.06, "0,{}")) * 3
+    found = document("compare", *tables("delivered,power_w", old, new))
+    assert (ratios(found), found["outcome"]) == ({"delivered": 0.5, "power_w": 1}, "regressed")
+
+
+def test_a_column_that_varies_in_only_one_table_is_compared(tables):
+    old, new = around(5, "{},2"), around(5, "{},2") + around(5, "{},9") * 5
+    assert document("compare", *tables("latency_ms,retries", old, new))["outcome"] == "regressed"
+
+
+@pytest.mark.parametrize(
+    ("headings", "old", "new"),
+    [
+        ("real_time,time_unit", "{},us", "{},ms"),
+        ("Benchmark,Mode,Samples,Score,Unit", "f,avgt,5,{},us/op", "f,avgt,5,{},ms/op"),
+        ("unit,value", "us,{}", "ms,{}"),
+        ("time", "{} us", "{} ms"),
+    ],
+)
+def test_a_unit_counts_wherever_it_is_written(tables, headings, old, new):
+    found = document("compare", *tables(headings, around(900, old), around(1.8, new)))
+    assert (ratios(found), found["outcome"]) == ({"ratio": 2}, "regressed")
+
+
+def test_units_that_are_not_converted_must_agree(saved):
+    assert "kB in" in refusal(
+        "compare", saved("heap_kb\n40\n41\n", "a"), saved("heap_bytes\n40000\n41000\n", "b")
+    )
+
+
+@pytest.mark.parametrize("heading", ["name", "Test case", "algo"])
+def test_each_name_is_a_series(tables, heading):
+    slow = around(100, "handshake,{}")
+    files = tables(f"{heading},time_ms", around(1, "parse,{}") + slow, slow + around(5, "parse,{}"))
+    found = document("compare", *files)
+    assert (ratios(found), found["outcome"]) == ({"parse": 5, "handshake": 1}, "regressed")
+    assert list(ratios(document("compare", *files, "--series-column", "none"))) == ["ratio"]
+
+
+def test_series_have_their_own_units_and_directions(tables):
+    old = around(4, "latency,{},ms") + around(90, "throughput,{},B/s") + around(1, "gone,{},")
+    new = around(0.002, "latency,{},s") + around(45, "throughput,{},B/s")
+    found = document("compare", *tables("metric,value,unit", old, new))
+    assert [one["change"] for one in found["metrics"].values()] == ["improved", "regressed"]
+    assert any(note.endswith("a.csv: gone") for note in found["notes"])
+
+
+@pytest.mark.parametrize(
+    ("headings", "rows"),
+    [
+        ("test,time_ms", [f"test{number},{noise}" for number, noise in enumerate(NOISE)]),
+        ("status,time_ms", around(1, "ok,{}") + around(9, "retried,{}")),
+        ("room,time_ms", around(1, "lab,{}") + around(1, "office,{}")),
+        ("name,real_time,time_unit", [*around(1, "BM_f,{},ns"), "BM_f_mean,1,ns", "BM_f_stddev,0.003,ns"]),
+    ],
+)
+def test_other_text_does_not_split_a_table(tables, headings, rows):
+    assert ratios(document("compare", *tables(headings, rows, rows))) == {"ratio": 1}
+
+
+def test_a_glitch_hides_no_regression(tables):
+    files = tables("time_ms", [*around(1), 5000], around(2))
+    found = document("compare", *files)
+    assert (ratios(found), found["outcome"]) == ({"ratio": 2}, "regressed")
+    assert "a.csv: outliers (1, as far out as 5 s)" in found["notes"][0]
+
+
+def test_new_stalls_are_not_taken_for_glitches(tables):
+    files = tables("time_ms", around(1) * 20, [*around(1), 50] * 20)
+    assert document("compare", *files)["outcome"] == "regressed"
