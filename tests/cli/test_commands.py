@@ -98,7 +98,7 @@ def test_history_of_pytest_benchmarks_saved_runs(mqtls, tmp_path):
             "benchmarks": [{"fullname": "t", "stats": {"min": least}}],
         }
         (tmp_path / f"{run * 7 % 10:04}.json").write_text(json.dumps(saved))
-    assert "(+10.0%) in run 8 on 2026-01-08 at commit commit7" in mqtls("history .")
+    assert "(+10.0%) in run 8 on 2026-01-08 in commits commit6..commit7" in mqtls("history .")
     (tmp_path / "0003.json").write_text('{"bench')
     assert "0003.json is cut short" in mqtls("history .", 2)
 

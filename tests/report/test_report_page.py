@@ -164,7 +164,7 @@ def test_the_history_shows_this_rigs_change_points(tmp_path):
         )
     page = reported(tmp_path / "run", history=tmp_path / "h")
     assert [title for title, _ in page.pictures] == ["Power", "Steady"]
-    assert "% on 2030-01-08, at commit c7" in page.text
+    assert "% on 2030-01-08, in commits c6..c7" in page.text
     assert "(other)" not in page.text
 
 
