@@ -12,7 +12,7 @@ _Figure = TypeVar("_Figure", int, float)
 
 
 class Stop(IntFlag):
-    """What ends a run before its time is up. The numbers are those of `enum stop` in sdk/host.h."""
+    """What ends a run before its time is up. The numbers are those of sdk/pause.h."""
 
     NONE = 0
     SLEEP = 1
@@ -34,10 +34,12 @@ class Printed:
 
 @dataclass(frozen=True)
 class Event:
-    """The start of a step. It holds no secret."""
+    """The start of a step."""
 
     time_us: int
     kind: str
+    """boot, restart, setup, scan, key, association, dhcp, joined, left, dns, ntp, tcp, tls, mqtt, connected,
+    publish, flash, light sleep or sleep."""
     detail: str = ""
 
 
@@ -117,6 +119,14 @@ class Span:
             self.figures + later.figures,
             Counts(*map(sum, zip(astuple(self.counts), astuple(later.counts), strict=True))),
         )
+
+
+@dataclass(frozen=True)
+class ProfileRow:
+    frames: tuple[int, ...]
+    """Addresses, the innermost first."""
+    computing_s: float
+    waiting_s: float
 
 
 class Crashed(FirmwareFailure):

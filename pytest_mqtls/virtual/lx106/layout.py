@@ -1,0 +1,47 @@
+"""What the flash holds when an image has just been written to it."""
+
+import struct
+from functools import reduce
+from operator import xor
+
+from pytest_mqtls.virtual.lx106.image import MAPPED_FLASH, Image
+
+LARGEST_FLASH_BYTES = 16 * 2**20
+_USUAL_FLASH_BYTES = 4 * 2**20
+_SIZE_CODES = {2**19: 0, 2**20: 2, 2**21: 3, 2**22: 4, 2**23: 8, 2**24: 9}
+_DUAL_IO = 2
+_SKETCH_OFFSET = 0x1000
+# The linker script puts these a few sectors below the end of the flash that the image was built for.
+_NEAR_THE_END = ("_EEPROM_start", "_FS_end", "_SPIFFS_end")
+
+
+def flash_bytes(image: Image) -> int:
+    offsets = [
+        image.addresses[name] - MAPPED_FLASH.start for name in _NEAR_THE_END if name in image.addresses
+    ]
+    fitting = [size for size in _SIZE_CODES if offsets and size // 2 < max(offsets) <= size]
+    return fitting[0] if fitting else _USUAL_FLASH_BYTES
+
+
+def flash_parts(image: Image) -> list[tuple[int, bytes]]:
+    """(offset, bytes). A later part lies over an earlier one.
+
+    The boot loader's code is missing. Its header is there, and the sketch as the Arduino tools lay it out,
+    since the core reads both to learn the size of the flash and of the sketch.
+    """
+    in_flash = [segment for segment in image.segments if segment.address in MAPPED_FLASH]
+    in_ram = [segment for segment in image.segments if segment.address not in MAPPED_FLASH]
+
+    def header(count: int) -> bytes:
+        return struct.pack(
+            "<4BI", 0xE9, count % 256, _DUAL_IO, _SIZE_CODES[flash_bytes(image)] << 4, image.entry
+        )
+
+    sketch = bytearray(header(len(image.segments)))
+    for segment in in_flash + in_ram:
+        content = segment.content + bytes(-len(segment.content) % 4)
+        sketch += struct.pack("<II", segment.address, len(content)) + content
+    checksum = reduce(xor, b"".join(segment.content for segment in image.segments), 0xEF)
+    sketch += bytes(15 - len(sketch) % 16) + bytes([checksum])
+    mapped = [(segment.address - MAPPED_FLASH.start, segment.content) for segment in in_flash]
+    return [(0, header(0)), (_SKETCH_OFFSET, bytes(sketch)), *mapped]

@@ -1,0 +1,61 @@
+"""The commands that tell a new engine its image, its board and its model. sdk/load.c takes them."""
+
+from collections.abc import Iterator
+
+from pytest_mqtls.errors import BadInput
+from pytest_mqtls.virtual.lx106 import closed, layout
+from pytest_mqtls.virtual.lx106.image import MAPPED_FLASH, Image
+from pytest_mqtls.virtual.lx106.progress import WATCHED
+from pytest_mqtls.virtual.lx106.replaced import replacements
+from pytest_mqtls.virtual.lx106.settings import ChipSettings
+from pytest_mqtls.workloads.board import Board
+
+_I2C_REGISTERS = 256
+
+
+def commands(
+    image: Image, settings: ChipSettings, board: Board, flash: bytes | None, **switches: bool
+) -> Iterator[str]:
+    if not {"call_user_start", "user_init"} <= image.addresses.keys():
+        raise BadInput(
+            f"{image.name} is not built on Espressif's NONOS SDK, whose functions the emulator stands in "
+            "for. Build it with the Arduino core, or run it on a real board"
+        )
+    if flash is not None and len(flash) > layout.LARGEST_FLASH_BYTES:
+        raise BadInput("Board.flash is larger than 16 MB; make it with `esptool read-flash 0 ALL FILE`")
+    figures = {name: getattr(settings, name) for name in ChipSettings.model_fields}
+    figures |= _wiring(board) | closed.conventions(image) | switches
+    figures |= {"entry": image.entry, "flash_bytes": layout.flash_bytes(image)}
+    yield from (f"set {name} {float(value)!r}" for name, value in figures.items() if value is not None)
+    yield f"version 0 {closed.version_text(image).hex()}"
+    yield from (f"symbol {address} {name.encode().hex()}" for name, address in image.addresses.items())
+    for segment in image.segments:
+        if segment.address not in MAPPED_FLASH:
+            yield f"ram {segment.address} {segment.content.hex()}"
+    for offset, content in [(0, flash or b""), *layout.flash_parts(image)]:
+        yield f"flash {offset} {content.hex()}"
+    for address, given in board.i2c.items():
+        registers = bytearray(_I2C_REGISTERS)
+        for first, content in given.items():
+            registers[first : first + len(content)] = content
+        yield f"i2c {address} {registers.hex()}"
+    yield "create"
+    yield from (f"replace {address} {bits}" for address, bits in replacements(image, board.returns).items())
+    for name, (clue, by_pin) in WATCHED.items():
+        if name in image.addresses:
+            yield f"watch {image.addresses[name]} {clue} {by_pin:d}"
+    yield from (f"closed {address}" for address in closed.closed_functions(image))
+    yield "start"
+
+
+def _wiring(board: Board) -> dict[str, float | None]:
+    dht_celsius, dht_humidity_percent = board.dht or (None, None)
+    return {
+        "adc": board.adc,
+        "pins_low": sum(1 << pin for pin, level in board.pins.items() if not level),
+        "pins_high": sum(1 << pin for pin, level in board.pins.items() if level),
+        "dht_celsius": dht_celsius,
+        "dht_humidity_percent": dht_humidity_percent,
+        "ds18b20_celsius": board.ds18b20,
+        "wifi_saved": board.wifi_saved,
+    }

@@ -1,0 +1,93 @@
+"""Turns the engine's records into results. The `wire_put` calls in sdk/ write them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from pytest_mqtls.roles import Counts
+from pytest_mqtls.virtual.lx106.diagnosis import Crash, Waiting
+from pytest_mqtls.virtual.lx106.login import login_of
+from pytest_mqtls.virtual.lx106.progress import Progress
+from pytest_mqtls.virtual.lx106.results import Event, Figures, Printed, ProfileRow, Published
+
+TICKS_PER_S = 16e9
+
+
+@dataclass
+class Answer:
+    """All that the engine said after one command."""
+
+    progress: Progress
+    hide: Callable[[bytes], None]
+    console: list[Printed] = field(default_factory=list)
+    current: list[tuple[int, float]] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    messages: list[Published] = field(default_factory=list)
+    profile: list[ProfileRow] = field(default_factory=list)
+    figures: Figures = field(default_factory=Figures)
+    counts: Counts = field(default_factory=Counts)
+    crash: Crash | None = None
+    waiting: Waiting = field(default_factory=lambda: Waiting(0, False, ()))
+    ending: list[int] = field(default_factory=list)
+
+    def take(self, record: list[str]) -> None:
+        match record:
+            case ["current", time_us, current_ma]:
+                self.current.append((int(time_us), float(current_ma)))
+            case ["printed", time_us, text]:
+                self.console.append(Printed(int(time_us), bytes.fromhex(text)))
+            case ["event", time_us, *kind, detail]:
+                self._add_event(Event(int(time_us), " ".join(kind), _text(detail)))
+            case ["message", time_us, qos, size_bytes, topic]:
+                self.messages.append(Published(int(time_us), _text(topic), int(qos), int(size_bytes)))
+                self._add_event(Event(int(time_us), "publish", _text(topic)))
+            case ["secret", text]:
+                self.hide(bytes.fromhex(text))
+            case ["connect", packet]:
+                for secret in login_of(bytes.fromhex(packet)):
+                    self.hide(secret)
+            case ["clue", kind, value]:
+                self.progress.clues.setdefault(kind, set()).add(int(value))
+            case ["crash", kind, *words]:
+                code, address, *numbers = map(int, words)
+                self.crash = Crash(kind, code, address, numbers[:4], numbers[4:])
+            case [kind, *words]:
+                self._take_numbers(kind, [int(word) for word in words])
+
+    def _take_numbers(self, kind: str, numbers: list[int]) -> None:
+        match kind, numbers:
+            case "gauges", [ticks, instructions, erases, console_bytes, heap_known, heap, stack, tls_stack]:
+                least_heap = heap if heap_known else None
+                self.figures += Figures(
+                    ticks / TICKS_PER_S,
+                    instructions,
+                    least_heap,
+                    stack or None,
+                    tls_stack or None,
+                    erases,
+                    console_bytes,
+                )
+            case "traffic", [wire_bytes, *counts]:
+                self.figures += Figures(wire_bytes=wire_bytes)
+                self.counts = Counts(*counts)
+            case "join_time", [time_us]:
+                self.figures += Figures(join_s=time_us / 1e6)
+            case "connect_time", [time_us]:
+                self.figures += Figures(connect_s=time_us / 1e6)
+            case "restarted_by", frames:
+                self.progress.restarted_by = frames
+            case "where", [wifi_mode, in_light_sleep, *frames]:
+                self.waiting = Waiting(wifi_mode, bool(in_light_sleep), frames)
+            case "profile", [computing, waiting, *frames]:
+                self.profile.append(ProfileRow(tuple(frames), computing / TICKS_PER_S, waiting / TICKS_PER_S))
+            case "done", ending:
+                self.ending = ending
+
+    def _add_event(self, event: Event) -> None:
+        self.events.append(event)
+        if event.kind == "boot":
+            self.progress = Progress()
+        self.progress.note(event)
+
+
+def _text(in_hex: str) -> str:
+    return bytes.fromhex(in_hex).decode(errors="replace")

@@ -1,0 +1,17 @@
+/* What `Board` wires to the chip's pins. A DHT or DS18B20 sits on whichever pin gives its start pulse. */
+#ifndef MQTLS_BOARD_H
+#define MQTLS_BOARD_H
+
+#include "guest.h"
+
+extern const struct stand_in board_stand_ins[];
+
+/* Takes the first values of all 256 registers. */
+void board_add_i2c_device(uint8_t address, const uint8_t *registers);
+void board_power_on(void);
+/* The chip is reset, but the parts around it keep their power. */
+void board_reset(void);
+/* As `pulled_low` of the chip's configuration. */
+uint32_t board_pulled_low(void *context, uint32_t levels, uint64_t at, uint64_t *steady_until);
+
+#endif

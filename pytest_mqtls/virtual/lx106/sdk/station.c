@@ -1,0 +1,323 @@
+#include "station.h"
+
+#include <string.h>
+
+#include "events.h"
+#include "join.h"
+#include "lan.h"
+#include "services.h"
+#include "timeline.h"
+#include "timers.h"
+
+#define HOSTNAME_BYTES 33
+#define RSSI_DBM (-60)
+#define NO_RSSI 31
+
+enum status { IDLE = 0, CONNECTING = 1, NO_AP_FOUND = 3, GOT_IP = 5, NO_STATION = 255 };
+enum reason { REASON_LEFT = 8, REASON_NO_AP_FOUND = 201 };
+
+static struct {
+    bool running, linked, rf_disabled, dhcp_stopped, never_reconnects;
+    enum status status;
+    uint64_t joined_at;
+    struct station_config config;
+    struct addresses fixed;
+} state;
+
+/* A flag, which the BSSID follows. */
+static const uint8_t *bssid_field(const struct station_config *config) {
+    return config->rest + (unsigned)setting("station_bssid_offset") - offsetof(struct station_config, rest);
+}
+
+static bool same_network(const struct station_config *one, const struct station_config *other) {
+    const uint8_t *bssid = bssid_field(one), *other_bssid = bssid_field(other);
+    return same_login(one, other) && memcmp(bssid, other_bssid, bssid[0] ? 1 + MAC_BYTES : 1) == 0;
+}
+
+void station_reset(void) {
+    static const char hostname[HOSTNAME_BYTES] = "ESP-123456";
+    memset(&state, 0, sizeof state);
+    state.config = flash_saved().station;
+    join_reset();
+    chip_write(chip, SCRATCH_HOSTNAME, hostname, sizeof hostname);
+    /* The Arduino core reads this variable of the SDK's without a test. */
+    if (symbol("wifi_station_hostname"))
+        chip_poke(chip, symbol("wifi_station_hostname"), 4, SCRATCH_HOSTNAME);
+}
+
+void station_disable_rf(void) {
+    state.rf_disabled = true;
+}
+
+/* The last byte is the channel of a connection, or the reason for its end. */
+static void post_link_event(enum wifi_event kind, uint8_t last) {
+    const uint8_t *bssid = bssid_field(&state.config);
+    uint8_t info[EVENT_INFO_BYTES] = {0};
+    info[SSID_BYTES] = strnlen(state.config.ssid, SSID_BYTES);
+    memcpy(info, state.config.ssid, info[SSID_BYTES]);
+    memcpy(info + SSID_BYTES + 1, bssid[0] ? bssid + 1 : ROUTER_MAC, MAC_BYTES);
+    info[SSID_BYTES + 1 + MAC_BYTES] = last;
+    events_post(kind, info, sizeof info);
+}
+
+static void got_address(void) {
+    struct addresses addresses = {0};
+    netif_addresses(&addresses);
+    if (!state.linked || state.status == GOT_IP || get32(addresses.own) == 0)
+        return;
+    state.status = GOT_IP;
+    state.joined_at = now();
+    timeline_step("joined", "%s", state.dhcp_stopped ? "with a static address" : "");
+    join_finished();
+    events_post(EVENT_GOT_IP, &addresses, sizeof addresses);
+}
+
+static void use_fixed_addresses(void) {
+    uint32_t own = get32(state.fixed.own);
+    if (own == 0 || own == UINT32_MAX)
+        timeline_clue("bad_address", own);
+    netif_use(&state.fixed);
+    got_address();
+}
+
+static void start_dhcp(uint64_t ticks) {
+    timeline_step("dhcp", "%s", "");
+    lan_finish_dhcp_at(now() + ticks);
+    netif_start_dhcp();
+}
+
+static void associated(uint64_t dhcp_ticks) {
+    /* The SDK fills in the access point's address, where WiFi.BSSID finds it. */
+    uint8_t *bssid = (uint8_t *)bssid_field(&state.config);
+    if (!bssid[0])
+        memcpy(bssid + 1, ROUTER_MAC, MAC_BYTES);
+    state.linked = true;
+    netif_link_up();
+    post_link_event(EVENT_CONNECTED, join_channel());
+    if (state.dhcp_stopped)
+        use_fixed_addresses();
+    else
+        start_dhcp(dhcp_ticks);
+}
+
+static void join(void);
+
+static void found_nothing(void) {
+    state.status = NO_AP_FOUND;
+    timeline_clue("no_access_point", 0);
+    post_link_event(EVENT_DISCONNECTED, REASON_NO_AP_FOUND);
+    if (!state.never_reconnects)
+        timers_after(setting_ticks("scan_retry_ms"), join);
+}
+
+static void join(void) {
+    join_start(
+        &(struct join_request){state.config, bssid_field(&state.config)[0], associated, found_nothing});
+}
+
+void station_leave(void) {
+    timers_cancel(join);
+    join_cancel();
+    state.status = IDLE;
+    state.joined_at = 0;
+    if (!state.linked)
+        return;
+    state.linked = false;
+    timeline_step("left", "%s", "");
+    netif_link_down();
+    post_link_event(EVENT_DISCONNECTED, REASON_LEFT);
+}
+
+static void connect_to_network(void) {
+    station_leave();
+    state.status = CONNECTING;
+    join();
+}
+
+void station_start(const uint8_t mac[MAC_BYTES]) {
+    state.running = true;
+    netif_add(mac);
+}
+
+void station_stop(void) {
+    station_leave();
+    join_forget_channel();
+    state.running = false;
+    netif_remove();
+}
+
+bool station_is_running(void) {
+    return state.running;
+}
+
+void station_auto_connect(void) {
+    if (state.running && !state.rf_disabled && state.config.ssid[0] && flash_saved().auto_connect)
+        connect_to_network();
+}
+
+uint64_t station_joined_at(void) {
+    return state.joined_at;
+}
+
+const struct station_config *station_config(void) {
+    return &state.config;
+}
+
+struct addresses station_addresses(void) {
+    struct addresses addresses;
+    if (netif_addresses(&addresses))
+        return addresses;
+    return state.dhcp_stopped ? state.fixed : (struct addresses){0};
+}
+
+bool station_fix_addresses(const struct addresses *addresses) {
+    if (!state.dhcp_stopped)
+        return false;
+    state.fixed = *addresses;
+    if (state.linked)
+        use_fixed_addresses();
+    return true;
+}
+
+static void wifi_station_connect(void) {
+    if (state.running && state.rf_disabled)
+        chip_stop(chip, END_JOIN_WITHOUT_RF);
+    if (state.running && state.config.ssid[0])
+        connect_to_network();
+    else
+        timeline_clue(state.running ? "no_ssid" : "no_station", 0);
+    give(state.running);
+}
+
+static void wifi_station_disconnect(void) {
+    if (state.running) {
+        station_leave();
+        join_forget_channel();
+    }
+    give(state.running);
+}
+
+static void give_config(const struct station_config *config) {
+    chip_write(chip, argument(0), config, (size_t)setting("station_config_bytes"));
+    give(true);
+}
+
+static void wifi_station_get_config(void) {
+    give_config(&state.config);
+}
+
+static void wifi_station_get_config_default(void) {
+    struct saved saved = flash_saved();
+    give_config(&saved.station);
+}
+
+static void wifi_station_get_ap_info(void) {
+    struct saved saved = flash_saved();
+    give_config(&saved.station);
+    give(saved.station.ssid[0] != 0);
+}
+
+static void wifi_station_set_config_current(void) {
+    struct station_config config = {0};
+    chip_read(chip, argument(0), &config, (size_t)setting("station_config_bytes"));
+    if (!same_network(&config, &state.config)) {
+        join_forget_channel();
+        timeline_secret(config.ssid, strnlen(config.ssid, SSID_BYTES));
+        timeline_secret(config.password, strnlen(config.password, PASSWORD_BYTES));
+    }
+    state.config = config;
+    give(true);
+}
+
+static void wifi_station_set_config(void) {
+    wifi_station_set_config_current();
+    struct saved saved = flash_saved();
+    if (!same_network(&saved.station, &state.config)) {
+        saved.has_key = saved.has_key && same_login(&saved.station, &state.config);
+        saved.station = state.config;
+        flash_save(&saved);
+    }
+    give(true);
+}
+
+static void wifi_station_get_auto_connect(void) {
+    give(flash_saved().auto_connect);
+}
+
+static void wifi_station_set_auto_connect(void) {
+    struct saved saved = flash_saved();
+    saved.auto_connect = byte_argument(0) != 0;
+    flash_save(&saved);
+    give(true);
+}
+
+static void wifi_station_get_reconnect_policy(void) {
+    give(!state.never_reconnects);
+}
+
+static void wifi_station_set_reconnect_policy(void) {
+    state.never_reconnects = !byte_argument(0);
+    give(true);
+}
+
+static void wifi_station_get_connect_status(void) {
+    give(state.running ? state.status : NO_STATION);
+}
+
+static void wifi_station_get_rssi(void) {
+    give(state.linked ? RSSI_DBM : NO_RSSI);
+}
+
+static void wifi_station_dhcpc_start(void) {
+    bool was_stopped = state.dhcp_stopped;
+    state.dhcp_stopped = false;
+    if (was_stopped && state.linked)
+        start_dhcp(setting_ticks("dhcp_ms"));
+    give(true);
+}
+
+static void wifi_station_dhcpc_stop(void) {
+    if (!state.dhcp_stopped)
+        netif_stop_dhcp();
+    state.dhcp_stopped = true;
+    give(true);
+}
+
+static void wifi_station_dhcpc_status(void) {
+    give(!state.dhcp_stopped);
+}
+
+static void wifi_station_get_hostname(void) {
+    give(state.running ? SCRATCH_HOSTNAME : 0);
+}
+
+static void wifi_station_set_hostname(void) {
+    char hostname[HOSTNAME_BYTES + 1] = "";
+    bool fits = argument(0) && chip_read_text(chip, argument(0), hostname, sizeof hostname) < HOSTNAME_BYTES;
+    if (fits)
+        chip_write(chip, SCRATCH_HOSTNAME, hostname, HOSTNAME_BYTES);
+    give(fits);
+}
+
+const struct stand_in station_stand_ins[] = {
+    STAND_IN(wifi_station_connect),
+    STAND_IN(wifi_station_disconnect),
+    STAND_IN(wifi_station_set_config),
+    STAND_IN(wifi_station_set_config_current),
+    STAND_IN(wifi_station_set_auto_connect),
+    STAND_IN(wifi_station_set_reconnect_policy),
+    STAND_IN(wifi_station_set_hostname),
+    STAND_IN(wifi_station_dhcpc_start),
+    STAND_IN(wifi_station_dhcpc_stop),
+    {"system_station_got_ip_set", got_address, 0, 0},
+    QUIET_STAND_IN(wifi_station_get_config),
+    QUIET_STAND_IN(wifi_station_get_config_default),
+    QUIET_STAND_IN(wifi_station_get_ap_info),
+    QUIET_STAND_IN(wifi_station_get_auto_connect),
+    QUIET_STAND_IN(wifi_station_get_reconnect_policy),
+    QUIET_STAND_IN(wifi_station_get_connect_status),
+    QUIET_STAND_IN(wifi_station_get_rssi),
+    QUIET_STAND_IN(wifi_station_get_hostname),
+    QUIET_STAND_IN(wifi_station_dhcpc_status),
+    NO_MORE_STAND_INS,
+};

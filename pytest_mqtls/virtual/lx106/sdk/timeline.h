@@ -1,0 +1,16 @@
+/* What the engine tells of a wake as it goes. results.py lists the kinds of step. */
+#ifndef MQTLS_TIMELINE_H
+#define MQTLS_TIMELINE_H
+
+#include "../chip/chip.h"
+
+/* A step begins now. */
+__attribute__((format(printf, 2, 3))) void timeline_step(const char *kind, const char *format, ...);
+/* Something that may explain why the firmware gets no further. diagnosis.py has the words for it. */
+void timeline_clue(const char *kind, uint32_t value);
+/* Text that no log may show. */
+void timeline_secret(const void *text, size_t size);
+/* Adds the frames to a record. */
+void timeline_put_backtrace(const struct chip_backtrace *backtrace);
+
+#endif

@@ -1,0 +1,14 @@
+/* The Wi-Fi mode, what station and access point share, and the guest's own access point. */
+#ifndef MQTLS_WIFI_H
+#define MQTLS_WIFI_H
+
+#include "flash.h"
+
+extern const struct stand_in wifi_stand_ins[];
+
+void wifi_reset(void);
+/* After user_init, the interfaces come up in the saved mode or in the one that it chose. */
+void wifi_start(bool rf_enabled);
+unsigned wifi_mode(void);
+
+#endif
