@@ -28,6 +28,7 @@ _NOBODY = 65534
 _PR_SET_PDEATHSIG = 1
 _I2C_SLAVE = 0x0703
 _GRACE_S = 3.0
+_LOOK_S = 0.5
 
 
 class Child:
@@ -54,16 +55,23 @@ class Child:
                 preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
             )
         self.exited = os.pidfd_open(self.popen.pid)
+        self.tree = [self.popen.pid]
+        """The process and the descendants that `cpu_s` last found."""
+        self.was_suspended = False
 
-    def wait(self, timeout_s: float) -> dict[str, float] | None:
-        # Input that is readable during a request has ended: the run is gone, so stop waiting.
-        if self.end is None and self.exited in select.select([self.exited, 0], [], [], timeout_s)[0]:
+    def poll(self) -> dict[str, float] | None:
+        if self.end is None and select.select([self.exited], [], [], 0)[0]:
             self._reap()
         return self.end
+
+    def look(self) -> None:
+        if self.end is None and any(_stat(pid)[:1] in ([b"T"], [b"t"]) for pid in self.tree):
+            self.was_suspended = True
 
     def stop(self) -> None:
         if self.end is None:
             os.killpg(self.popen.pid, signal.SIGTERM)
+            os.killpg(self.popen.pid, signal.SIGCONT)
             select.select([self.exited], [], [], _GRACE_S)
             self._reap()
 
@@ -77,16 +85,13 @@ class Child:
         os.close(self.exited)
 
     def cpu_s(self) -> float:
-        end = self.wait(0)
+        end = self.poll()
         if end is not None:
             return end["cpu_s"]
-        stats = {}
-        for pid in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
-            with suppress(OSError):
-                stats[int(pid)] = Path("/proc", pid, "stat").read_bytes().rpartition(b")")[2].split()
-        total_s, tree = 0.0, [self.popen.pid]
-        for member in tree:
-            tree += [pid for pid, fields in stats.items() if fields and int(fields[1]) == member]
+        stats = {int(pid): _stat(int(pid)) for pid in os.listdir("/proc") if pid.isdigit()}  # noqa: PTH208
+        total_s, self.tree = 0.0, [self.popen.pid]
+        for member in self.tree:
+            self.tree += [pid for pid, fields in stats.items() if fields and int(fields[1]) == member]
             with suppress(OSError):
                 # The process's CPU clock (clock_getcpuclockid) counts nanoseconds, where /proc counts 10 ms.
                 total_s += time.clock_gettime(~member << 3 | 2)
@@ -157,7 +162,27 @@ class Agent:
         stdin.write(text.encode())
 
     def wait(self, index: int, timeout_s: float) -> dict[str, float] | None:
-        return self.children[index].wait(timeout_s)
+        child = self.children[index]
+        if child.end is None:
+            # Input that is readable during a request has ended: the run is gone, so stop waiting.
+            self.watch_until([child.exited, 0], timeout_s)
+        return child.poll()
+
+    def watch_until(self, descriptors: list[int], timeout_s: float) -> None:
+        """Waits until one of them is readable, and meanwhile notes which children are suspended."""
+        deadline_s = time.monotonic() + timeout_s
+        while not select.select(descriptors, [], [], max(0, min(_LOOK_S, deadline_s - time.monotonic())))[0]:
+            if time.monotonic() >= deadline_s:
+                return
+            for child in self.children:
+                child.look()
+
+    def was_suspended(self, index: int) -> bool:
+        """Since this was last asked."""
+        child = self.children[index]
+        child.look()
+        found, child.was_suspended = child.was_suspended, False
+        return found
 
     def cpu_s(self, index: int) -> float:
         return self.children[index].cpu_s()
@@ -171,6 +196,14 @@ class Agent:
         child.output.unlink()
         assert child.popen.stdin is not None
         child.popen.stdin.close()
+
+
+def _stat(pid: int) -> list[bytes]:
+    """The fields of /proc/PID/stat from the state on, or none if the process is gone."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:
+        return []
 
 
 def _private(path: str, flags: int) -> int:
@@ -194,6 +227,7 @@ def serve() -> None:
                 except OSError as error:
                     reply = {"error": str(error)}
                 print(json.dumps(reply), flush=True)
+                agent.watch_until([0], float("inf"))
         finally:
             for child in agent.children:
                 child.stop()

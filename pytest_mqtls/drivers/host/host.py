@@ -52,6 +52,19 @@ class Process:
         if not self.running():
             end = self.wait(0)
             raise RigFault(f"{self._name} ended with status {end.returncode}: {end.output.strip()[-500:]}")
+        self.require_uninterrupted()
+
+    def watch_descendants(self) -> None:
+        """Makes `require_uninterrupted` cover the descendants that it has now. `cpu_s` does so too."""
+        self.cpu_s()
+
+    def require_uninterrupted(self) -> None:
+        """The host looks twice a second, so it can miss a shorter stop."""
+        if self._channel.ask("was_suspended", self._index):
+            raise RigFault(
+                f"{self._name} was suspended, as by SIGSTOP or a debugger, so the trial measured nothing; "
+                "run again"
+            )
 
     def wait(self, timeout_s: float) -> Finished:
         end = self._channel.ask("wait", self._index, timeout_s, waits_s=timeout_s)

@@ -54,4 +54,6 @@ class Siege:
     def _run(self, options: list[str], timeout_s: float) -> Finished:
         home = {"HOME": str(self._home), "SIEGERC": str(self._home / ".siege" / "siege.conf")}
         with self._host.start([*self._command, *options], env=home, unprivileged=True, name="Siege") as siege:
-            return siege.wait(timeout_s)
+            end = siege.wait(timeout_s)
+            siege.require_uninterrupted()
+            return end

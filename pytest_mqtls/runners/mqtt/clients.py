@@ -56,6 +56,7 @@ class Tap:
 
     def heard(self) -> dict[str, Any]:
         """`facts` of the bridge's connection, and its `round_trip_s`."""
+        self._process.require_uninterrupted()
         return _last_reply(self._process.wait_for('"round_trip_s"', CONNECT_S))
 
 
@@ -82,25 +83,32 @@ class Generator:
         """Yields, once every client has its CONNACK, the function that makes them send."""
         try:
             self._ask(json.dumps(asdict(job)), 10 * CONNECT_S)
+            server = self._started()
+            server.watch_descendants()
             yield lambda: self._ask("", job.timeout_s + _SUMMING_UP_S)
+            server.require_uninterrupted()
         except SuiteUnknown:
             raise
         except BaseException:
             self.close()  # It may be in mid-job.
             raise
 
-    def _ask(self, line: str, timeout_s: float) -> dict[str, Any]:
+    def _started(self) -> Process:
         if self._server is None:
             serving = self._host.start([*self._command, "serve", self._answers], env=_KEEP_MEMORY)
             self._server = self._running.enter_context(serving)
+        return self._server
+
+    def _ask(self, line: str, timeout_s: float) -> dict[str, Any]:
+        server = self._started()
         # Reading a FIFO waits without polling, which would take CPU time from the run.
         with self._host.start(["cat", self._answers]) as reader:
-            self._server.require_running()
-            self._server.send(line + "\n")
+            server.require_running()
+            server.send(line + "\n")
             try:
                 return _last_reply(reader.wait(timeout_s).output)
             except RigFault:
-                self._server.require_running()
+                server.require_running()
                 raise
 
     @contextmanager

@@ -53,12 +53,15 @@ def delay_line(host: Host) -> Iterator[NetworkPath]:
             try:
                 yield passage
             except Exception:
-                line.require_running()
+                if not line.running():
+                    line.require_running()  # its death explains more than what a client saw of it
                 line.send("\n")
                 line.wait_for(f'"ended": {run}}}\n', _ANSWER_S)
+                line.require_uninterrupted()
                 raise
             line.send("\n")
             said = json.loads(line.wait_for(f'"ended": {run}}}\n', _ANSWER_S).splitlines()[-1])
+            line.require_uninterrupted()
             passage.counts = Counts(*said["up"], *said["down"])
             busy = said["cpu_s"] / (time.monotonic() - start_s)
             passage.overloaded = said["overrun"] > 0 or busy > _OVERLOADED

@@ -165,6 +165,23 @@ def test_a_server_that_dies_under_load_is_a_fault(here, site, server):
         killer.join()
 
 
+def test_workers_that_are_suspended_under_load_are_a_fault(gateway, server, monkeypatch):
+    gateway.run(small(server), 1, 0)
+    workers, fetch = processes(gateway, server)[1:], Siege.fetch
+
+    def suspend_and_fetch(*arguments):
+        for worker in workers:
+            worker.suspend()
+        threading.Timer(1.5, lambda: [worker.resume() for worker in workers]).start()
+        return fetch(*arguments)
+
+    monkeypatch.setattr(Siege, "fetch", suspend_and_fetch)
+    with pytest.raises(RigFault, match=f"{server} on this machine was suspended"):
+        gateway.run(small(server), 1, 0)
+    monkeypatch.undo()
+    assert gateway.run(small(server), 1, 0)[0].values["requests"] == 4
+
+
 def test_a_missing_server_is_a_missing_part(here, site, monkeypatch):
     monkeypatch.setitem(configs.MAKES, "apache", replace(configs.MAKES["apache"], program="no-such-server"))
     with runner.connect(here, site) as gateway, pytest.raises(MissingPart, match="install apache2-bin"):

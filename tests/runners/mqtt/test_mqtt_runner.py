@@ -1,15 +1,20 @@
 import os
 import signal
 import subprocess
+import threading
+import time
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import psutil
 import pytest
 
 from pytest_mqtls.drivers.host import hosts
+from pytest_mqtls.drivers.host.host import Process
 from pytest_mqtls.errors import MissingPart, RigFault
 from pytest_mqtls.runners.mqtt import readings, runner
 from pytest_mqtls.runners.mqtt.brokers import Installation
+from pytest_mqtls.runners.mqtt.clients import Generator
 from pytest_mqtls.stats.describe import describe
 from pytest_mqtls.stats.metrics.mqtt import METRICS
 from pytest_mqtls.workloads.mqtt import MqttLoad
@@ -113,6 +118,58 @@ def test_a_killed_generator_is_a_rig_fault_and_the_next_run_works(mqtt):
     with pytest.raises(RigFault, match="the load generator ended with status -9"):
         disturbed(mqtt, SMALL, kill_worker)
     assert mqtt.run(SMALL, 1, 1)[0].values["received"] == 60
+
+
+def suspend(pid, after_s, for_s):
+    process = psutil.Process(pid)
+
+    def pause():
+        time.sleep(after_s)
+        process.suspend()
+        time.sleep(for_s)
+        with suppress(psutil.NoSuchProcess):
+            process.resume()
+
+    threading.Thread(target=pause, daemon=True).start()
+
+
+@pytest.mark.parametrize(
+    ("victim", "change", "for_s"),
+    [
+        ("central", {"timeout_s": 1}, 8),
+        ("central", {}, 1.5),
+        ("edge", {"bridge": True}, 1.5),
+        ("generator", {}, 1.5),
+    ],
+    ids=["past the time-out", "broker", "edge broker", "generator"],
+)
+def test_a_suspended_program_is_a_rig_fault_and_not_loss_or_delay(mqtt, monkeypatch, victim, change, for_s):
+    load = replace(SMALL, period_s=0.02, **change)
+    deployment, connect = mqtt.deployment(load), Generator.connect
+
+    @contextmanager
+    def connect_and_suspend(generator, job):
+        with connect(generator, job) as send:
+            brokers = [each for each in psutil.Process().children(True) if each.name() == "mosquitto"]
+            ports = {one.laddr.port: each for each in brokers for one in each.net_connections("tcp")}
+            (worker,) = psutil.Process(generator._server.pid).children()
+            victims = {"central": ports[job.subscribe_at.port], "edge": ports[job.publish_to.port]}
+            suspend(victims.get(victim, worker).pid, 0.2, for_s)
+            yield send
+
+    monkeypatch.setattr(Generator, "connect", connect_and_suspend)
+    with pytest.raises(RigFault, match="was suspended"):
+        deployment.run(load, 1)
+    monkeypatch.undo()
+    assert mqtt.run(SMALL, 1, 1)[0].values["received"] == 60
+
+
+def test_a_broker_that_hangs_is_a_rig_fault_and_not_loss(mqtt, monkeypatch):
+    monkeypatch.setattr(Process, "require_uninterrupted", lambda _: None)  # as if it were deadlocked
+    with pytest.raises(RigFault, match="the broker has hung"):
+        disturbed(
+            mqtt, replace(SMALL, period_s=0.02, timeout_s=1), lambda _job, broker: suspend(broker.pid, 0.2, 8)
+        )
 
 
 def test_what_misses_the_time_out_counts_as_lost(mqtt):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import select
 import ssl
 import time
 from array import array
@@ -15,6 +16,8 @@ from .packets import PUBACK, PUBCOMP, PUBLISH, PUBREC, PUBREL, answer, unexpecte
 from .session import Session
 
 _BRIDGE_STATE = BRIDGE_STATE.encode()
+_PINGREQ = b"\xc0\x00"
+_PING_S = 2.0
 
 
 class Subscriber(Session):
@@ -82,7 +85,18 @@ class Subscriber(Session):
         while loop.step(60) is None:
             if len(self._times_ns) > told:
                 told += os.write(progress, bytes(len(self._times_ns) - told))
-        return {**loop.usage(), **self._summary()}
+        usage = loop.usage()
+        if len(self._times_ns) < len(self._seen):
+            self._require_answer()
+        return {**usage, **self._summary()}
+
+    def _require_answer(self) -> None:
+        """Messages count as lost only if the broker still works. Any bytes from it show that it does."""
+        self.wire.send(_PINGREQ)
+        poll = select.poll()
+        poll.register(self.wire, select.POLLIN)
+        if not poll.poll(_PING_S * 1000):
+            raise Fault(f"the broker has hung: messages are missing, and it ignored a ping for {_PING_S:g} s")
 
     def _summary(self) -> dict[str, Any]:
         if not self._times_ns:
