@@ -1,6 +1,8 @@
 """Suarez-Albela 2017, sections 4.2-4.4: what RSA, ECDSA and gzip cost a gateway and its clients.
 
-The size of an effect belongs to the paper's Orange Pi, so these test its direction, and show its size.
+The size of an effect belongs to the paper's Orange Pi. So a claim about a size has two verdicts. Its
+direction always decides the run. Its published size is shown, and decides only under --mqtls-full with
+real meters.
 """
 
 from dataclasses import replace
@@ -11,6 +13,7 @@ import pytest
 
 from pytest_mqtls import HttpLoad, all_of, falls, rises
 from pytest_mqtls.errors import MissingPart
+from pytest_mqtls.workloads.http import LoadWarning
 
 pytestmark = pytest.mark.gateway
 claim = pytest.mark.claim
@@ -24,7 +27,7 @@ CLIENTS = [2**power for power in range(1, 8)]
 
 @pytest.fixture
 def load(server, full_grid):
-    """Table 5's cell, unless told otherwise: 512 bytes to 32 clients."""
+    """Table 5's workload, unless told otherwise: 512 bytes to 32 clients."""
     return partial(HttpLoad, server, clients=32, requests=200 if full_grid else None)
 
 
@@ -32,11 +35,11 @@ def load(server, full_grid):
 def grid(load, full_grid):
     """Every combination of the values given under --mqtls-full, and otherwise the first."""
 
-    def cells(**axes):
+    def combinations(**axes):
         loads = [load(**dict(zip(axes, values, strict=True))) for values in product(*axes.values())]
         return loads if full_grid else loads[:1]
 
-    return cells
+    return combinations
 
 
 def energy(rig, load, side="server"):
@@ -51,8 +54,41 @@ def gzip_over_none(rig, load, side="server"):
     return energy(rig, replace(load, gzip=True), side) / energy(rig, load, side)
 
 
-def is_modelled(rig, load):
-    return rig.measure(load, trials=1)["server_power"].modelled
+def is_modelled(rig, load, side="server"):
+    return rig.measure(load, trials=1)[f"{side}_power"].modelled
+
+
+def siege_is_the_bottleneck(rig, load):
+    trials = rig.measure(load, trials=6).trials
+    return sum(LoadWarning.GENERATOR_BOUND.is_in(trial.notes) for trial in trials) > len(trials) / 2
+
+
+def two_bounds(claim_id, *, direction, size, published):
+    """Runs a test twice: with a bound that shows the effect's direction, and with the paper's own."""
+    size_mark = claim(f"{claim_id} size", published=published)
+    return pytest.mark.parametrize(
+        ("bound", "is_size"),
+        [
+            pytest.param(direction, False, id="direction", marks=claim(f"{claim_id} direction")),
+            pytest.param(size, True, id="size", marks=size_mark),
+        ],
+    )
+
+
+@pytest.fixture
+def judged(rig, load, full_grid, is_size):
+    """Passes a verdict on to be asserted, unless it refutes a size that this rig cannot decide."""
+
+    def judge(verdict, sides=("server",)):
+        if is_size and verdict.outcome == "refuted":
+            decides = full_grid and not any(is_modelled(rig, load(), side) for side in sides)
+            if not decides:
+                pytest.xfail(
+                    "the published size is refuted; it decides only under --mqtls-full with real meters"
+                )
+        return verdict
+
+    return judge
 
 
 @claim("S01")
@@ -80,38 +116,40 @@ def test_idle_power_is_stable(rig, full_grid):
     assert tenths[-1].value == pytest.approx(tenths[0].value, rel=0.02)
 
 
-@claim("S03", published="about 0.5")
+@two_bounds("S03", direction=0.9, size=0.6, published="about 0.5")
 @both_servers
-def test_ecdsa_saves_the_server_energy_with_two_clients(rig, grid):
-    cells = grid(clients=[2], payload_bytes=[512, 32, 64, 128, 256, 1024])
-    assert all_of(ecdsa_over_rsa(rig, cell).less_than(0.9) for cell in cells)
+def test_ecdsa_saves_the_server_energy_with_two_clients(rig, grid, bound, judged):
+    loads = grid(clients=[2], payload_bytes=[512, 32, 64, 128, 256, 1024])
+    assert judged(all_of(ecdsa_over_rsa(rig, each).less_than(bound) for each in loads))
 
 
-@claim("S04", published="0.37-0.40")
+@two_bounds("S04", direction=0.9, size=0.5, published="0.37-0.40")
 @both_servers
-def test_ecdsa_saves_the_server_energy_with_many_clients(rig, grid):
-    cells = grid(clients=[32, 16, 64, 128], payload_bytes=[512, 32, 64, 128, 256, 1024])
-    assert all_of(ecdsa_over_rsa(rig, cell).less_than(0.9) for cell in cells)
+def test_ecdsa_saves_the_server_energy_with_many_clients(rig, grid, bound, judged):
+    loads = grid(clients=[32, 16, 64, 128], payload_bytes=[512, 32, 64, 128, 256, 1024])
+    assert judged(all_of(ecdsa_over_rsa(rig, each).less_than(bound) for each in loads))
 
 
 @claim("S05", published="about 0.6 at 128 kB, against 0.4")
 @both_servers
 def test_a_large_payload_shrinks_the_saving_but_leaves_some(rig, grid):
     verdicts = []
-    for cell in grid(clients=[16, 128]):
-        small, large = (ecdsa_over_rsa(rig, replace(cell, payload_bytes=size)) for size in (512, LARGE))
+    for each in grid(clients=[16, 128]):
+        small, large = (ecdsa_over_rsa(rig, replace(each, payload_bytes=size)) for size in (512, LARGE))
         verdicts += [large.greater_than(small), large.less_than(1)]
     assert all_of(verdicts)
 
 
-@claim("S06", published="about 2.4")
+@two_bounds("S06", direction=1, size=2, published="about 2.4")
 @both_servers
-def test_ecdsa_serves_more_requests_a_second(rig, grid):
-    cells = grid(tls=[ECDSA], clients=[32, 8, 16, 64, 128])
-    verdict = all_of(
-        rig.ratio("request_rate", cell, replace(cell, tls=RSA)).greater_than(1) for cell in cells
-    )
-    if verdict.outcome == "refuted" and "Siege" in str(verdict):
+def test_ecdsa_serves_more_requests_a_second(rig, grid, bound, judged):
+    loads = grid(tls=[ECDSA], clients=[32, 8, 16, 64, 128])
+    verdicts = {
+        each: rig.ratio("request_rate", each, replace(each, tls=RSA)).greater_than(bound) for each in loads
+    }
+    verdict = judged(all_of(verdicts.values()))
+    refuted = [each for each in loads if verdicts[each].outcome == "refuted"]
+    if refuted and all(siege_is_the_bottleneck(rig, each) for each in refuted):
         pytest.xfail("the claim is about a server that is the bottleneck, and here Siege held it back")
     assert verdict
 
@@ -119,38 +157,39 @@ def test_ecdsa_serves_more_requests_a_second(rig, grid):
 @claim("S07")
 @both_servers
 def test_http_serves_more_requests_a_second_than_ecdsa(rig, grid):
-    cells = grid(clients=[32, 2, 4, 8, 16, 64, 128])
-    assert all_of(rig.ratio("request_rate", cell, replace(cell, tls=ECDSA)).greater_than(1) for cell in cells)
+    loads = grid(clients=[32, 2, 4, 8, 16, 64, 128])
+    assert all_of(rig.ratio("request_rate", each, replace(each, tls=ECDSA)).greater_than(1) for each in loads)
 
 
 @claim("S08", decides=False)
 @pytest.mark.parametrize("server", ["nginx"])
 def test_throughput_is_level_from_eight_clients(rig, grid):
-    cells = grid(tls=[ECDSA, RSA], clients=[16, 32, 64, 128])
-    assert all_of(rig.ratio("request_rate", cell, replace(cell, clients=8)).equivalent(0.1) for cell in cells)
+    loads = grid(tls=[ECDSA, RSA], clients=[16, 32, 64, 128])
+    assert all_of(rig.ratio("request_rate", each, replace(each, clients=8)).equivalent(0.1) for each in loads)
 
 
 @claim("S09", decides=False)
 @pytest.mark.parametrize("server", ["apache"])
 def test_apache_slows_down_with_many_clients(rig, grid):
     assert all_of(
-        falls(rig.metric("request_rate", replace(cell, clients=clients)) for clients in (8, 128))
-        for cell in grid(tls=[ECDSA, RSA])
+        falls(rig.metric("request_rate", replace(each, clients=clients)) for clients in (8, 128))
+        for each in grid(tls=[ECDSA, RSA])
     )
 
 
-@claim("S10", published="2-2.5")
+@two_bounds("S10", direction=1, size=2, published="2-2.5")
 @both_servers
-def test_a_request_costs_the_server_more_with_rsa(rig, grid):
-    cells = grid(tls=[RSA], clients=[32, 2, 4, 8, 16, 64, 128])
-    assert all_of(energy(rig, cell).greater_than(energy(rig, replace(cell, tls=ECDSA))) for cell in cells)
+def test_a_request_costs_the_server_more_with_rsa(rig, grid, bound, judged):
+    loads = grid(tls=[RSA], clients=[32, 2, 4, 8, 16, 64, 128])
+    ratios = [energy(rig, each) / energy(rig, replace(each, tls=ECDSA)) for each in loads]
+    assert judged(all_of(ratio.greater_than(bound) for ratio in ratios))
 
 
 @claim("S11", decides=False, published="0.82-0.84")
 @both_servers
 def test_ecdsa_saves_the_client_energy(rig, grid):
     assert all_of(
-        ecdsa_over_rsa(rig, cell, "client").less_than(0.9) for cell in grid(clients=[32, 2, 16, 128])
+        ecdsa_over_rsa(rig, each, "client").less_than(0.9) for each in grid(clients=[32, 2, 16, 128])
     )
 
 
@@ -160,25 +199,25 @@ def test_the_server_saves_more_than_the_client(rig, load):
     assert ecdsa_over_rsa(rig, load(), "server").less_than(ecdsa_over_rsa(rig, load(), "client"))
 
 
-@claim("S13", published="0.52-0.54")
+@two_bounds("S13", direction=1, size=0.6, published="0.52-0.54")
 @both_servers
-def test_ecdsa_saves_energy_over_both_sides(rig, load):
+def test_ecdsa_saves_energy_over_both_sides(rig, load, bound, judged):
     ecdsa, rsa = (energy(rig, load(tls=tls)) + energy(rig, load(tls=tls), "client") for tls in (ECDSA, RSA))
-    assert ecdsa.less_than(rsa)
+    assert judged((ecdsa / rsa).less_than(bound), sides=("server", "client"))
 
 
-@claim("S14", published="23-24")
+@two_bounds("S14", direction=1, size=10, published="23-24")
 @both_servers
-def test_even_ecdsa_costs_the_server_more_than_http(rig, load):
-    assert energy(rig, load(tls=ECDSA)).greater_than(energy(rig, load()))
+def test_even_ecdsa_costs_the_server_more_than_http(rig, load, bound, judged):
+    assert judged((energy(rig, load(tls=ECDSA)) / energy(rig, load())).greater_than(bound))
 
 
 @claim("S15")
 @both_servers
 def test_a_large_payload_costs_more(rig, grid):
     assert all_of(
-        rises(energy(rig, replace(cell, payload_bytes=size)) for size in (512, LARGE))
-        for cell in grid(tls=[None, ECDSA, RSA], clients=[16, 2, 128])
+        rises(energy(rig, replace(each, payload_bytes=size)) for size in (512, LARGE))
+        for each in grid(tls=[None, ECDSA, RSA], clients=[16, 2, 128])
     )
 
 
@@ -186,40 +225,47 @@ def test_a_large_payload_costs_more(rig, grid):
 @claim("S16", decides=False, published="1.004-1.055")
 @both_servers
 def test_gzip_costs_a_tls_server_little_on_small_payloads(rig, grid):
-    cells = grid(tls=[RSA, ECDSA], clients=[16], payload_bytes=[512, 256, 1024, 2048])
-    assert all_of(gzip_over_none(rig, cell).equivalent(0.1) for cell in cells)
+    loads = grid(tls=[RSA, ECDSA], clients=[16], payload_bytes=[512, 256, 1024, 2048])
+    assert all_of(gzip_over_none(rig, each).equivalent(0.1) for each in loads)
 
 
-@claim("S17", published="2.2-4.4")
+@two_bounds("S17", direction=1, size=1.5, published="2.2-4.4")
 @both_servers
-def test_gzip_costs_the_server_more_on_a_large_payload(rig, grid):
-    cells = grid(tls=[ECDSA, RSA, None], clients=[16], payload_bytes=[LARGE])
-    assert all_of(gzip_over_none(rig, cell).greater_than(1) for cell in cells)
+def test_gzip_costs_the_server_more_on_a_large_payload(rig, grid, bound, judged):
+    loads = grid(tls=[ECDSA, RSA, None], clients=[16], payload_bytes=[LARGE])
+    assert judged(all_of(gzip_over_none(rig, each).greater_than(bound) for each in loads))
 
 
 @claim("S18", published="1.04-1.61")
 @both_servers
 def test_gzip_costs_the_client_more_on_a_large_payload(rig, grid):
-    cells = grid(tls=[ECDSA, RSA], clients=[16], payload_bytes=[LARGE, 65_536, 32_768])
-    assert all_of(gzip_over_none(rig, cell, "client").greater_than(1) for cell in cells)
+    loads = grid(tls=[ECDSA, RSA], clients=[16], payload_bytes=[LARGE, 65_536, 32_768])
+    assert all_of(gzip_over_none(rig, each, "client").greater_than(1) for each in loads)
 
 
 @claim("S19", published="2.2-4.4 against 1.2-1.9")
 @both_servers
 def test_gzip_costs_the_server_more_than_the_client(rig, grid):
-    cells = grid(tls=[ECDSA, RSA, None], clients=[16], payload_bytes=[LARGE])
+    loads = grid(tls=[ECDSA, RSA, None], clients=[16], payload_bytes=[LARGE])
     assert all_of(
-        gzip_over_none(rig, cell).greater_than(gzip_over_none(rig, cell, "client")) for cell in cells
+        gzip_over_none(rig, each).greater_than(gzip_over_none(rig, each, "client")) for each in loads
     )
+
+
+@two_bounds("S25", direction=1, size=1.8, published="2.25-2.30")
+@both_servers
+def test_ecdsa_sends_more_bytes_than_http(rig, server, bound, judged):
+    http = HttpLoad(server, clients=1, capture=True)
+    assert judged(rig.ratio("wire_bytes", replace(http, tls=ECDSA), http).greater_than(bound))
 
 
 @both_servers
 @pytest.mark.parametrize("gzip", [False, True])
 def test_the_published_grid(rig, load, full_grid, gzip):
-    """The paper's 1092 cells, each run once as there. A request that fails is a rig fault."""
+    """The paper's 1092 workloads, each run once as there. A request that fails is a rig fault."""
     if not full_grid:
         pytest.skip("takes hours: --mqtls-full")
     for tls, clients, size in product([None, RSA, ECDSA], CLIENTS, PAYLOADS):
-        cell = load(tls=tls, clients=clients, payload_bytes=size, gzip=gzip)
-        (trial,) = rig.measure(cell, trials=1).trials
+        one = load(tls=tls, clients=clients, payload_bytes=size, gzip=gzip)
+        (trial,) = rig.measure(one, trials=1).trials
         assert trial.values["requests"] == 200 * clients

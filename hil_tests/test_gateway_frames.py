@@ -1,4 +1,7 @@
-"""Suarez-Albela 2017, section 4.5: the frames of one transaction, from a capture."""
+"""Suarez-Albela 2017, section 4.5: the frames of one transaction, from a capture.
+
+S25 is in test_gateway.py, with the other claims that have a verdict on their size.
+"""
 
 from functools import partial
 
@@ -45,11 +48,6 @@ def test_the_payload_starts_later_with_rsa(rig, capture):
 @claim("S24", published="1.16")
 def test_rsa_sends_more_bytes_than_ecdsa(rig, capture):
     assert rig.ratio("wire_bytes", capture(tls=RSA), capture(tls=ECDSA)).greater_than(1.1)
-
-
-@claim("S25", published="2.25-2.30")
-def test_ecdsa_sends_more_bytes_than_http(rig, capture):
-    assert rig.ratio("wire_bytes", capture(tls=ECDSA), capture()).greater_than(1)
 
 
 @claim("S26", published="0.99-1.01")

@@ -1,6 +1,8 @@
 """Load on a gateway's web server, after Suarez-Albela 2017."""
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
+from enum import StrEnum
 from typing import ClassVar
 
 from pytest_mqtls.errors import BadInput
@@ -11,6 +13,20 @@ SUITES = ("ecdhe-rsa", "ecdhe-ecdsa")
 MAX_CLIENTS = 128
 MAX_PAYLOAD_BYTES = 256 * 1024
 MAX_CAPTURED_REQUESTS = 64
+
+
+class LoadWarning(StrEnum):
+    """What limits the meaning of a trial. The trial's notes hold the names as well as the words."""
+
+    GENERATOR_BOUND = (
+        "the load generator is the bottleneck: Siege was busier than the server, which could serve more"
+    )
+    SHARED_CORES = "Siege took cores from the server, which could serve more on a host of its own"
+    TOO_BRIEF = "a trial was too brief for the meter to resolve; raise `requests`"
+    NOT_COMPRESSED = "the server does not compress so small a payload"
+
+    def is_in(self, notes: Mapping[str, str]) -> bool:
+        return self.name in notes.get("warning_kinds", "").split()
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,7 @@ from pytest_mqtls.runners.http.configs import CIPHERS, MAKES
 from pytest_mqtls.runners.http.server import Server, compresses, serve
 from pytest_mqtls.runners.http.siege import Siege
 from pytest_mqtls.trials import Plan, Trial
-from pytest_mqtls.workloads.http import HttpLoad
-
-BOTTLENECK = "the load generator is the bottleneck: Siege was busier than the server, which could serve more"
-SHARED_CORES = "Siege took cores from the server, which could serve more on a host of its own"
-BRIEF = "a trial was too brief for the meter to resolve; raise `requests`"
+from pytest_mqtls.workloads.http import HttpLoad, LoadWarning
 
 _METERED_S = 1.0
 _WARM_UP_REQUESTS = 32
@@ -77,8 +73,10 @@ class GatewayRunner:
         for side, meter in meters.items():
             end_s = start_s + values["duration_s"]
             values[f"{side}_energy_j"] = meter.energy_j(start_s, end_s, values[f"{side}_cpu_s"])
-        brief = values["duration_s"] < _METERED_S and not all(m.accuracy.modelled for m in meters.values())
-        trial = self._trial(load, values, self._limit(values) if load.clients else "", BRIEF if brief else "")
+        warnings = self._limits(values) if load.clients else []
+        if values["duration_s"] < _METERED_S and not all(m.accuracy.modelled for m in meters.values()):
+            warnings.append(LoadWarning.TOO_BRIEF)
+        trial = self._trial(load, values, *warnings)
         return replace(
             trial,
             meters={side: meter.accuracy for side, meter in meters.items()},
@@ -93,11 +91,14 @@ class GatewayRunner:
         values = {**frames.analyse(pcap, bool(load.tls)), "duration_s": time.monotonic() - start_s}
         return self._trial(load, values)
 
-    def _trial(self, load: HttpLoad, values: dict[str, float], *warnings: str) -> Trial:
+    def _trial(self, load: HttpLoad, values: dict[str, float], *warnings: LoadWarning) -> Trial:
         if load.gzip and not compresses(load):
-            warnings = (f"{load.server} does not compress so small a payload", *warnings)
-        warning = "; ".join(filter(None, warnings))
-        notes = {"suite": CIPHERS[load.tls] if load.tls and load.clients else "", "warning": warning}
+            warnings = (LoadWarning.NOT_COMPRESSED, *warnings)
+        notes = {
+            "suite": CIPHERS[load.tls] if load.tls and load.clients else "",
+            "warning": "; ".join(warnings),
+            "warning_kinds": " ".join(warning.name for warning in warnings),
+        }
         return Trial(
             load.record(),
             {**values, "requests": load.total_requests},
@@ -105,11 +106,11 @@ class GatewayRunner:
             notes={name: note for name, note in notes.items() if note},
         )
 
-    def _limit(self, values: dict[str, float]) -> str:
+    def _limits(self, values: dict[str, float]) -> list[LoadWarning]:
         hosts = self._hosts
         if values["client_cpu_s"] / hosts.client.cores > values["server_cpu_s"] / hosts.server.cores:
-            return BOTTLENECK
-        return SHARED_CORES if hosts.shared else ""
+            return [LoadWarning.GENERATOR_BOUND]
+        return [LoadWarning.SHARED_CORES] if hosts.shared else []
 
     @cached_property
     def _wire(self) -> wire.Wire:

@@ -19,7 +19,7 @@ from pytest_mqtls.runners.http.payload import payload
 from pytest_mqtls.runners.http.server import serve
 from pytest_mqtls.runners.http.siege import Siege
 from pytest_mqtls.system import certificates
-from pytest_mqtls.workloads.http import HttpLoad
+from pytest_mqtls.workloads.http import HttpLoad, LoadWarning
 from tests.support.sshd import sshd
 
 pytestmark = pytest.mark.heavy
@@ -70,8 +70,8 @@ def test_an_idle_server_uses_next_to_nothing(gateway, server):
 
 def test_the_result_says_when_siege_is_the_bottleneck(gateway):
     cheap, costly = small("nginx"), small("nginx", gzip=True, payload_bytes=262_144, requests=8)
-    assert gateway.run(cheap, 1, 0)[0].notes["warning"] == runner.BOTTLENECK
-    assert gateway.run(costly, 1, 0)[0].notes["warning"] == runner.SHARED_CORES
+    assert LoadWarning.GENERATOR_BOUND.is_in(gateway.run(cheap, 1, 0)[0].notes)
+    assert gateway.run(costly, 1, 0)[0].notes["warning"] == LoadWarning.SHARED_CORES
 
 
 def test_servers_are_unprivileged_listen_on_loopback_and_end_with_the_run(here, site, server):
