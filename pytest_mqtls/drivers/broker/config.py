@@ -53,6 +53,7 @@ class Configuration:
     """Empty if anyone may connect."""
     password: str = field(repr=False)
     options: Options = field(default=(), repr=False)
+    """They come last, and so override ours. Above the first listener, some would open port 1883 to all."""
     openssl: Mapping[str, str] = field(default_factory=dict)
     """Settings that Mosquitto has no option for. If there are any, the host's own do not apply."""
     log_dest: str = "stderr"

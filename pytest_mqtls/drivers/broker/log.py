@@ -14,6 +14,11 @@ _HINTS = {
     "Address not available": "this host does not have that address; correct broker.address",
     "Unable to load server key": "the key must belong to the certificate, and have no passphrase",
 }
+_APPARMOR = (
+    "Mosquitto cannot read the configuration that the rig wrote for it. The usual cause is AppArmor: from "
+    "Ubuntu 25.04, its profile for Mosquitto denies temporary folders. To turn that profile off, run "
+    "`sudo apt-get install apparmor-utils && sudo aa-disable /usr/sbin/mosquitto`"
+)
 _MEANINGS = {
     r"alert unknown ca": "a client rejected the broker's certificate: it trusts another CA",
     r"alert certificate expired": "a client took the broker's certificate for expired: check its clock",
@@ -30,8 +35,12 @@ _MEANINGS = {
     r"unexpected eof while reading": (
         "a client hung up without closing TLS: it went to sleep, or it rejected the certificate"
     ),
-    r"not authori[sz]ed": "a client's login was refused: wrong or missing username or password",
-    r"<unknown> disconnected due to (protocol error|malformed packet)": (
+    r"not authori[sz]ed|bad username or password": (
+        "a client's login was refused: wrong or missing username or password"
+    ),
+    # Mosquitto 2.0 calls a client that has no id yet "<unknown>". Version 2.1 calls it by its address.
+    r"(<unknown> disconnected due to|Client (\S+) \[\2:\d+\] disconnected:) "
+    r"(protocol error|malformed packet)": (
         "a client sent something other than MQTT, such as TLS to the plain port"
     ),
 }
@@ -49,6 +58,12 @@ def start_failure(what: str, lines: list[str]) -> RigFault:
     last = [line for line in lines if "Opening " not in line][-8:]
     hints = [hint for sign, hint in _HINTS.items() if any(sign in line for line in last)]
     return RigFault("\n  ".join([": ".join([what, *hints]), *last]))
+
+
+def require_unconfined(output: str, host: str, other_fix: str = "") -> None:
+    """For a Mosquitto that failed to start. AppArmor can also deny it its log, so silence is a sign too."""
+    if not output.strip() or "Unable to open config file" in output:
+        raise RigFault(f"{_APPARMOR} on {host}{other_fix}")
 
 
 def complaints(lines: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """A Mosquitto that the rig starts and stops, wherever it runs."""
 
+import os
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -8,13 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from pytest_mqtls.drivers.broker import folders, log
-from pytest_mqtls.drivers.broker.config import Invocation
+from pytest_mqtls.drivers.broker import extra_lines, folders, log
+from pytest_mqtls.drivers.broker.config import Configuration, Invocation
 from pytest_mqtls.drivers.broker.listeners import Listeners, plan_listeners
 from pytest_mqtls.drivers.broker.probe import probe
 from pytest_mqtls.drivers.broker.settings import Served, listener_for
 from pytest_mqtls.drivers.broker.subscriber import Subscriber
-from pytest_mqtls.errors import RigFault
+from pytest_mqtls.errors import BadInput, RigFault
 from pytest_mqtls.roles import Endpoint, Message, Site
 from pytest_mqtls.system.certificates import write_private
 from pytest_mqtls.workloads.scenario import Tls
@@ -33,7 +34,7 @@ class Mosquitto:
     ) -> None:
         self.identity: Mapping[str, str] = {}
         self._bind, self._endpoints, self._launch = listeners.bind, listeners.endpoints, launch
-        self._log, self._log_start = Path(output.name), output.tell()
+        self._log, self._log_start = Path(output.name), output.seek(0, os.SEEK_END)
         self._subscriber = Subscriber(site.clock.now)
         self._running: ExitStack | None = None
 
@@ -116,6 +117,7 @@ def serve(
     settings: Served, site: Site, launch: Launch, identity: Mapping[str, str], log_dest: str = "stderr"
 ) -> Iterator[Mosquitto]:
     listeners = plan_listeners(settings, site)
+    extra = extra_lines.read(settings.extra_lines, site.base)
     site.logs.mkdir(parents=True, exist_ok=True)
     with folders.run_folder(site) as folder, (site.logs / "broker.log").open("ab", buffering=0) as output:
 
@@ -123,12 +125,31 @@ def serve(
             write_private(folder / name, content)
             return folder / name
 
-        listeners = listeners.in_folder(folder)
-        invocation = listeners.configuration(log_dest).write(put)
-        broker = Mosquitto(listeners, site, output, partial(launch, invocation, folder, output))
-        try:
+        def started(configuration: Configuration) -> Mosquitto:
+            broker = Mosquitto(
+                listeners, site, output, partial(launch, configuration.write(put), folder, output)
+            )
             broker.start()
-            broker.identity = {**identity, "version": log.version(broker.log_lines()), "tcp_nodelay": "true"}
+            return broker
+
+        listeners = listeners.in_folder(folder)
+        ours = listeners.configuration(log_dest)
+        try:
+            broker = started(extra_lines.added_to(ours, extra))
+        except RigFault as fault:
+            if not extra:
+                raise
+            started(ours).stop()  # if this fails too, the user's lines are not the cause
+            raise BadInput(
+                f"the broker works only without its extra_lines, so correct them in the rig file. {fault}"
+            ) from None
+        try:
+            broker.identity = {
+                **identity,
+                "version": log.version(broker.log_lines()),
+                "tcp_nodelay": str(dict(extra).get("set_tcp_nodelay", "true")),
+                **({"extra_lines": extra_lines.digest(extra)} if extra else {}),
+            }
             yield broker
         finally:
             broker.stop()

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from pytest_mqtls.drivers.broker import folders
+from pytest_mqtls.drivers.broker import folders, log
 from pytest_mqtls.drivers.broker.config import Invocation
 from pytest_mqtls.drivers.broker.listeners import plan_listeners
 from pytest_mqtls.drivers.broker.mosquitto import serve
@@ -27,12 +27,21 @@ def connect(settings: Settings, site: Site) -> Iterator[Broker]:
     @contextmanager
     def launch(invocation: Invocation, _folder: Path, output: BinaryIO) -> Iterator[Callable[[], bool]]:
         argv, environment = [mosquitto, *invocation.arguments], os.environ | invocation.variables
+        start = output.seek(0, os.SEEK_END)
         with child(argv, env=environment, stdout=output, stderr=output) as process:
             # A device that sleeps never closes its connection, so each wake holds a file for a while.
             most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
             with suppress(ProcessLookupError):
                 resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (most, most))
-            yield lambda: process.poll() is None
+
+            def runs() -> bool:
+                status = process.poll()
+                if status is not None and status > 0:
+                    said = "\n".join(log.tail(Path(output.name), start))
+                    log.require_unconfined(said, "this machine", ', or set the broker\'s kind to "container"')
+                return status is None
+
+            yield runs
 
     clear(settings, site)
     with serve(settings, site, launch, {"kind": "process"}) as broker:

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.roles import Section
@@ -18,6 +18,14 @@ ListenerName = Literal[
 LISTENERS: tuple[ListenerName, ...] = get_args(ListenerName)
 MUTUAL = "_mutual"
 """Ends the name of a listener that requires a client certificate."""
+_SET_BY_THE_RIG = {
+    "listener port bind_address bind_interface protocol socket_domain": "use address, listen and ports",
+    "allow_anonymous password_file per_listener_settings": "use the keys username and password_env",
+    "cafile capath certfile keyfile require_certificate psk_hint": "use the keys ca, certificate and key",
+    "user log_dest log_type connection_messages": "the rig needs to stop the broker and to read its log",
+    "persistence": "each run must start with an empty broker",
+    "include_dir": "give the lines of those files themselves",
+}
 
 
 def listener_for(tls: Tls | None) -> str:
@@ -36,6 +44,23 @@ def _username(text: str) -> str:
     if not text or ":" in text or not text.isprintable() or text != text.strip() or text.startswith("#"):
         raise ValueError("a user name is printable, has no colon, and starts with neither a space nor #")
     return text
+
+
+def _extra_lines(given: object) -> object:
+    """Takes a list of lines or one text of several, as pasted from a mosquitto.conf."""
+    texts = [given] if isinstance(given, str) else given
+    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
+        raise ValueError('give a list of lines, as in ["max_keepalive 120"]')
+    lines = [line.strip() for text in texts for line in text.splitlines()]
+    lines = [line for line in lines if line and not line.startswith("#")]
+    for line in lines:
+        name = line.split()[0]
+        if not line.replace("\t", " ").isprintable():
+            raise ValueError(f"the line for {name!r} holds a character that cannot be printed; type it again")
+        for names, advice in _SET_BY_THE_RIG.items():
+            if name in names.split():
+                raise ValueError(f"{name} cannot be among the extra lines: {advice}")
+    return lines
 
 
 Address = Annotated[str, AfterValidator(_address)]
@@ -76,6 +101,7 @@ class Served(Login):
     ca: Path | None = None
     certificate: Path | None = None
     key: Path | None = None
+    extra_lines: Annotated[tuple[str, ...], BeforeValidator(_extra_lines)] = Field(default=(), max_length=200)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from pytest_mqtls.drivers.broker import log
 from pytest_mqtls.drivers.broker.config import Configuration, Listener, Options
 from pytest_mqtls.drivers.host.host import Host, Process
 from pytest_mqtls.errors import RigFault
@@ -58,10 +59,10 @@ class Broker:
 
 
 class Installation:
-    """Mosquitto and its files on one host. `log` gets the output of a broker whose run failed."""
+    """Mosquitto and its files on one host. `log_file` gets the output of a broker whose run failed."""
 
-    def __init__(self, host: Host, keys: Secrets, log: Path) -> None:
-        self._host, self._secrets, self._log = host, keys, log
+    def __init__(self, host: Host, keys: Secrets, log_file: Path) -> None:
+        self._host, self._secrets, self._log = host, keys, log_file
         self._program = host.program("mosquitto", "mosquitto")
         self._folder = host.folder("mosquitto", unprivileged=True)
         version = re.search(r"version (\S+)", host.run([self._program, "-h"], check=False).output)
@@ -126,6 +127,8 @@ class Installation:
                     raise SuiteUnknown(
                         f"the OpenSSL of the broker's {self.version} does not have it"
                     ) from None
+                if not process.running() and process.wait(0).returncode > 0:
+                    log.require_unconfined(process.output(), self._host.name)
                 raise
             try:
                 yield Broker(self._host, process)
@@ -133,7 +136,7 @@ class Installation:
                 raise
             except RigFault:
                 self._log.parent.mkdir(parents=True, exist_ok=True)
-                with self._log.open("a") as log:
-                    log.write(f"--- {load}\n{process.output()}")
+                with self._log.open("a") as file:
+                    file.write(f"--- {load}\n{process.output()}")
                 process.require_running()  # Its death explains more than what a client saw of it.
                 raise
