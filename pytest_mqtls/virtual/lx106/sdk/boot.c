@@ -93,9 +93,12 @@ uint64_t boot_quiet_until(void *context, uint64_t limit) {
 static _Noreturn void run_main_loop(void) {
     for (;;) {
         chip_feed_watchdogs(chip);
-        chip_charge(chip, TURN_CYCLES);
-        if (!timers_run() && !netif_work() && !events_deliver() && !chip_run_task(chip))
+        if (timers_run() || netif_work() || events_deliver()) {
+            chip_charge(chip, TURN_CYCLES);
+            chip_note_effect(chip);
+        } else if (!chip_run_task(chip)) {
             doze(boot_quiet_until(NULL, CHIP_NEVER));
+        }
     }
 }
 
