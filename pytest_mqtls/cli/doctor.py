@@ -18,7 +18,7 @@ from pytest_mqtls.cli._shared import (
 )
 from pytest_mqtls.report import wording
 from pytest_mqtls.report.terminal import aligned
-from pytest_mqtls.rig import doctor
+from pytest_mqtls.rig import bug_report, doctor
 from pytest_mqtls.rig.session import Options, Station, measuring
 from pytest_mqtls.workloads.product import Product
 from pytest_mqtls.workloads.scenario import Scenario
@@ -29,14 +29,16 @@ from pytest_mqtls.workloads.scenario import Scenario
 @click.option(
     "--noise", is_flag=True, help="Also compare a workload with itself, to find what the rig can detect."
 )
-@click.option("--trials", type=click.IntRange(6, units.MAX_TRIALS), default=60, help="Per arm, for --noise.")
-@click.option("--period", type=SECONDS, default="10s", help="Of the bundled firmware.")
+@click.option(
+    "--trials", type=click.IntRange(6, units.MAX_TRIALS), default=60, help="Trials on each side, for --noise."
+)
+@click.option("--period", type=SECONDS, default="10s", help="How often the bundled firmware wakes.")
 @click.option(
     "--image",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Try this image of your own firmware, in place of the bundled one.",
 )
-@click.option("--topic", default="#", help="What --image must publish to.")
+@click.option("--topic", default="#", help="The topic that --image must publish to.")
 @seed_option
 @out_option
 @json_option
@@ -60,16 +62,21 @@ def command(
     checks, figures = [], {}
     with measuring(rig, out, options, announce=note) as (station, run):
         for check in doctor.examine(station, period, own):
-            checks.append(asdict(check))
+            checks.append(check)
             if not as_json:
                 click.echo(f"{check.status:<8}{check.part:<19}{check.detail}")
-        healthy = all(check["status"] in ("ok", "absent") for check in checks)
+        healthy = all(check.status in ("ok", "absent") for check in checks)
         if noise and healthy:
             figures = _noise(station, own or scenario, trials, as_json)
+        report = bug_report.lines(station.parts.spec, station.parts.identity(), checks)
     if as_json:
-        print_json({"checks": checks, "metrics": figures, "run": str(run.folder)})
-    elif not healthy:
-        click.echo(f"the logs are in {run.folder / 'logs'}")
+        found = {"checks": list(map(asdict, checks)), "metrics": figures, "run": str(run.folder)}
+        print_json(found | {"bug_report": report})
+    else:
+        if not healthy:
+            click.echo(f"the logs are in {run.folder / 'logs'}")
+        click.echo("\nTo report a bug, paste this block. It holds no name, address, path or password.")
+        click.echo("\n".join(["```", *report, "```"]))
     raise click.exceptions.Exit(0 if healthy else 3)
 
 
@@ -84,12 +91,12 @@ def _noise(station: Station, workload: Scenario | Product, trials: int, as_json:
             for name, one in figures.items()
         ]
         lines = aligned(
-            [("metric", "A/A ratio", "95% band", "smallest regression that a gate can detect"), *rows]
+            [("metric", "ratio to itself", "95% band", "smallest regression that a gate can detect"), *rows]
         )
         lines += [wording.MODELLED] * any(one["modelled"] for one in figures.values())
         if station.parts.device().repeatable:
             lines.append(
-                "These arms had different seeds. This rig's gate pairs them, and so sees smaller changes."
+                "The two sides had different seeds here. A gate gives them the same, and so sees more."
             )
         click.echo("\n".join(lines))
     return figures

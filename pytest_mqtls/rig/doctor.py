@@ -31,8 +31,10 @@ _TRIED_LOSS = 0.3
 class Check:
     part: str
     status: str
-    """ok, failed, absent, or skipped because a part that it needs has failed."""
+    """It is `ok`, `failed`, `absent`, or `skipped` because a part that it needs has failed."""
     detail: str
+    error: str = ""
+    """The kind of error, if it failed."""
 
 
 def examine(station: Station, period_s: float, own: Product | None = None) -> Iterator[Check]:
@@ -48,6 +50,11 @@ def examine(station: Station, period_s: float, own: Product | None = None) -> It
         steps += [
             ("device", ("broker",), lambda: _facts(station, "device", station.parts.device)),
             ("your firmware", ("device", "meter", "link"), partial(_cycle, station, own)),
+        ]
+    elif not station.parts.spec.choices["device"].driver.runs_scenarios:
+        steps += [
+            ("device", ("broker",), partial(_probed, station)),
+            ("your firmware", ("device",), _no_image),
         ]
     else:
         steps += [
@@ -71,7 +78,7 @@ def examine(station: Station, period_s: float, own: Product | None = None) -> It
             yield Check(part, "absent", str(absent))
         except MqtlsError as error:
             broken.add(part)
-            yield Check(part, "failed", str(error))
+            yield Check(part, "failed", str(error), type(error).__name__)
 
 
 def _facts(station: Station, role: str, opened: Callable[[], object]) -> str:
@@ -81,18 +88,29 @@ def _facts(station: Station, role: str, opened: Callable[[], object]) -> str:
 
 def _meter(station: Station) -> str:
     meter, clock = station.parts.meter(), station.parts.site().clock
-    if not meter.accuracy.modelled:  # a model has nothing to read before the device has run
+    if not clock.virtual:  # a virtual meter has nothing to read before the device has run
         start_s = clock.now()
         clock.wait_until(start_s + 1)
         meter.energy_j(start_s, start_s + 1)
     accuracy = meter.accuracy
     limits = f"{accuracy.gain_limit:.2%} + {accuracy.offset_limit_w * 1e3:.3g} mW"
+    limits += " on its top range" * bool(accuracy.ranges)
     return f"{accuracy.identity}, within {limits}" + ", modelled" * accuracy.modelled
 
 
 def _device(station: Station) -> str:
     firmware = station.parts.device().load(station.build.firmware)
     return f"{_facts(station, 'device', station.parts.device)}, firmware {firmware[:12]}"
+
+
+def _probed(station: Station) -> str:
+    facts = _facts(station, "device", station.parts.device)
+    probe = getattr(station.parts.device(), "probe", None)
+    return f"{facts}; {probe()}" if probe else facts
+
+
+def _no_image() -> str:
+    raise MissingPart("this board runs only your own firmware; to try a wake and a message, pass --image")
 
 
 def _cycle(station: Station, workload: Scenario | Product) -> str:
@@ -139,9 +157,10 @@ def _applied_loss(station: Station, period_s: float) -> str:
 
 
 def noise(station: Station, workload: Scenario | Product, trials: int) -> dict[str, tuple[Estimate, float]]:
-    """Per metric: a workload over its twin, and the regression that a gate catches 95% of the time.
+    """Gives, for each metric, the ratio of a workload to itself, and the regression that a gate catches.
 
-    That is the gate's last boundary plus 1.645, in the standard uncertainties of its largest sample.
+    A gate catches it 95% of the time if it is as large as the gate's last boundary plus 1.645, counted in
+    standard uncertainties of the gate's largest sample.
     """
     a, b = (Arm(replace(workload, label=label), station.build) for label in ("A", "A again"))
     plan = station.loop.plan(a)

@@ -78,6 +78,11 @@ class Driver:
         return getattr(self.module, "SERVES_HOSTS", False)
 
     @property
+    def runs_scenarios(self) -> bool:
+        """It is a device that can run the bundled firmware."""
+        return getattr(self.module, "RUNS_SCENARIOS", True)
+
+    @property
     def supplies(self) -> bool:
         """It is a meter that also feeds the board."""
         return getattr(self.module, "SUPPLIES", False)

@@ -129,5 +129,5 @@ def test_doctor_passes_a_sound_rig_and_says_what_it_can_detect(mqtls):
 
 def test_doctor_names_the_first_broken_part(mqtls, tmp_path):
     (tmp_path / "slow.toml").write_text("format = 1\n[device]\njoin_s = 30")
-    statuses = [line.split()[0] for line in mqtls("doctor --rig slow.toml", 3).splitlines()]
+    statuses = [line.split()[0] for line in mqtls("doctor --rig slow.toml", 3).splitlines() if line]
     assert statuses[:9] == ["ok"] * 5 + ["failed"] + ["skipped"] * 3

@@ -1,34 +1,32 @@
-"""Our own workflows, and their install script set to where this copy of the package came from."""
+"""Gives a project our own workflows, and the copy of the package that they install."""
 
 import json
 import re
 import shlex
+from contextlib import suppress
 from importlib.metadata import distribution
 from pathlib import Path
 from urllib.parse import urlencode
 
+from pytest_mqtls.cli._scaffold import wheel
 from pytest_mqtls.cli._scaffold.plan import Plan
 from pytest_mqtls.resources import bundled
+from pytest_mqtls.system import git
 
 ON_THE_RIG = ("mqtls-rig.yml", "mqtls-nightly.yml")
 HOSTED = ("mqtls-gate.yml", "mqtls-comment.yml")
 _SCRIPT = ".github/mqtls-install"
+_COPY, _PINS = Path(".github/mqtls"), "constraints.txt"
 
 
 def add(plan: Plan, workflows: tuple[str, ...]) -> None:
     ours = bundled(".github")
     for name in (*(f"workflows/{name}" for name in workflows), "actionlint.yaml"):
         plan.add(Path(".github", name), (ours / name).read_text())
-    url = source_url(distribution("pytest-mqtls").read_text("direct_url.json"))
-    # Never the bare name, under which a stranger could publish anything.
-    line = f"source=({shlex.quote(url) if url else ''})"
-    plan.add(_SCRIPT, re.sub("(?m)^source=.*", lambda _: line, (ours / "mqtls-install").read_text()))
-    if not url.startswith(("https:", "git+https:")) and not (plan.project / _SCRIPT).exists():
-        plan.notes.append(
-            f"pytest-mqtls came from {url or 'an unknown place'}, which GitHub's runners cannot reach. "
-            f"In {_SCRIPT}, set `source` to (git+https://HOST/PATH@COMMIT), "
-            "or to the path of a wheel that you commit."
-        )
+    if (plan.project / _SCRIPT).exists():
+        plan.kept.append(Path(_SCRIPT))
+    else:
+        _add_install(plan)
     project = plan.project.resolve()
     if not (project / ".git").exists() and any((folder / ".git").exists() for folder in project.parents):
         plan.notes.append(
@@ -37,8 +35,27 @@ def add(plan: Plan, workflows: tuple[str, ...]) -> None:
         )
 
 
+def _add_install(plan: Plan) -> None:
+    """A wheel in the project works wherever the package came from: a path, a private URL or a public one.
+
+    The bare name is never used, since a stranger could publish anything under it.
+    """
+    installed = distribution("pytest-mqtls")
+    name, content = wheel.repacked(installed)
+    plan.files[_COPY / name] = content
+    plan.add(_COPY / _PINS, bundled(_PINS).read_text())
+    line = f"source=(--constraint {_COPY / _PINS} {shlex.quote(str(_COPY / name))})"
+    url = source_url(installed.read_text("direct_url.json"))
+    if re.fullmatch(r"(git\+)?https://[^?\s]+", url):  # a query may hold a token
+        line = f"# This wheel was packed from an install of {url}\n{line}"
+    plan.add(_SCRIPT, re.sub("(?m)^source=.*", lambda _: line, bundled(_SCRIPT).read_text()))
+    with suppress(git.GitFailed):  # as behind a symbolic link
+        if git.ask(plan.project, "check-ignore", "--", str(_COPY / name), str(_COPY / _PINS)):
+            plan.notes.append(f"The workflows need {_COPY}, which git ignores. Run: git add --force {_COPY}")
+
+
 def source_url(direct_url_json: str | None) -> str:
-    """From the installer's record, which holds no password. Empty if there is none."""
+    """Reads the installer's record, which holds no password. Returns an empty text if there is none."""
     if not direct_url_json:
         return ""
     record = json.loads(direct_url_json)

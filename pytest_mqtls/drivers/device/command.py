@@ -4,7 +4,7 @@ import re
 import shlex
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from pydantic import Field
@@ -12,10 +12,12 @@ from pydantic import Field
 from pytest_mqtls.drivers.device import commands
 from pytest_mqtls.drivers.device.families import NEVER, Family
 from pytest_mqtls.drivers.device.images import Image, read_file
-from pytest_mqtls.drivers.device.target import BoardTarget, ProductDevice
+from pytest_mqtls.drivers.device.target import ProductDevice
 from pytest_mqtls.drivers.device.wiring import PORT_RETURN_S, WiredBoard, WiringSettings
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.roles import Broker, Device, Site
+
+RUNS_SCENARIOS = False
 
 MAX_IMAGE_BYTES = 256 * 2**20
 _CHECK_LIMIT_S = 30
@@ -106,15 +108,17 @@ def _check_runnable(key: str, command: str, folder: Path) -> None:
     parsed = commands.run(["sh", "-n", "-c", command], _CHECK_LIMIT_S)
     if parsed.status != 0:
         raise BadInput(f"the shell cannot read the rig file's {key} command: {parsed.last_lines(1)}")
-    with suppress(ValueError, StopIteration):
+    try:
         name = next(word for word in shlex.split(command, comments=True) if not re.match(r"\w+=", word))
-        if re.fullmatch(r"[\w./+-]+", name):
-            found = commands.run(["sh", "-c", 'command -v -- "$0"', name], _CHECK_LIMIT_S, folder)
-            if found.status != 0:
-                raise BadInput(f"the rig file's {key} command needs {name}, which is not found from {folder}")
+    except (ValueError, StopIteration):  # the shell has more syntax than shlex knows
+        return
+    if re.fullmatch(r"[\w./+-]+", name):
+        found = commands.run(["sh", "-c", 'command -v -- "$0"', name], _CHECK_LIMIT_S, folder)
+        if found.status != 0:
+            raise BadInput(f"the rig file's {key} command needs {name}, which is not found from {folder}")
 
 
 @contextmanager
 def connect(settings: Settings, site: Site, broker: Broker) -> Iterator[Device]:
     with closing(CommandBoard(settings, site)) as board:
-        yield ProductDevice("command", {}, settings, BoardTarget(board, broker, settings))
+        yield ProductDevice("command", {}, settings, board, broker)

@@ -13,9 +13,11 @@ from pytest_mqtls.drivers.device.families import ESP32
 from pytest_mqtls.drivers.device.flasher import esp32_chips
 from pytest_mqtls.drivers.device.images import Image
 from pytest_mqtls.drivers.device.serial_line import PortLost
-from pytest_mqtls.drivers.device.target import BoardTarget, ProductDevice
+from pytest_mqtls.drivers.device.target import ProductDevice
 from pytest_mqtls.errors import BadInput, RigFault
 from pytest_mqtls.roles import Broker, Device, Site
+
+RUNS_SCENARIOS = False
 
 
 def _chip(text: str) -> str:
@@ -72,4 +74,4 @@ class Esp32Board(Board):
 def connect(settings: Settings, site: Site, broker: Broker) -> Iterator[Device]:
     with closing(Esp32Board(settings, site)) as board:
         facts = {"chip": settings.chip, "mac": settings.mac}
-        yield ProductDevice("esp32", facts, settings, BoardTarget(board, broker, settings))
+        yield ProductDevice("esp32", facts, settings, board, broker)

@@ -19,7 +19,6 @@ class BoardTarget:
         self.asleep_w = settings.asleep_mw and settings.asleep_mw / 1000
         self.floor_w: float | None = None
         self.reset_advice, self.wake_advice = board.family.reset_advice, board.family.wake_advice
-        self.probe = board.probe
         self._board, self._broker = board, broker
         self._made: dict[str, sketch.Sketch] = {}
         self._loaded = ""
@@ -82,12 +81,17 @@ class ProductDevice:
     """A device that runs a `Product`, and has no port of the bundled firmware."""
 
     repeatable = False
-    runs_scenarios = False
 
     def __init__(
-        self, kind: str, facts: Mapping[str, str | None], settings: WiringSettings, target: BoardTarget
+        self,
+        kind: str,
+        facts: Mapping[str, str | None],
+        settings: WiringSettings,
+        board: WiredBoard,
+        broker: Broker,
     ) -> None:
-        self.target, self.modelled = target, settings.emulated
+        self.target, self.modelled = BoardTarget(board, broker, settings), settings.emulated
+        self.probe = board.probe
         self.identity: Mapping[str, str] = {
             "kind": f"emulated {kind}" if settings.emulated else kind,
             **{name: fact for name, fact in facts.items() if fact},

@@ -1,8 +1,10 @@
 import json
 import os
+import re
 import runpy
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -50,10 +52,23 @@ def test_it_writes_the_packages_own_files(project):
     differing = [
         line.partition("=")[0]
         for name in written
-        if name.startswith((".github", "hil_tests"))
+        if name.startswith((".github", "hil_tests")) and not name.startswith(".github/mqtls/")
         for line in set(written[name].decode().splitlines()) - set(bundled(name).read_text().splitlines())
+        if not line.startswith("#")
     ]
     assert differing == ["source"]
+
+
+def test_the_workflows_install_a_pinned_copy_from_the_project_itself(project):
+    project.commit()
+    project.write(".gitignore", "*.whl\n")
+    assert "git add --force .github/mqtls" in init().output
+    [line] = re.findall(r"(?m)^source=\((.*)\)$", Path(".github/mqtls-install").read_text())
+    flag, pins, wheel = line.split()
+    assert (flag, Path(pins).read_text()) == ("--constraint", bundled("constraints.txt").read_text())
+    with zipfile.ZipFile(wheel) as archive:
+        assert archive.read("pytest_mqtls/data/firmware/core/port.h")
+        assert not [name for name in archive.namelist() if name.endswith(".pyc")]
 
 
 def test_it_overwrites_nothing(project):
@@ -115,7 +130,7 @@ def test_it_says_that_github_would_not_find_workflows_in_a_subfolder(project):
         ({"dir_info": {"editable": True}}, ""),
     ],
 )
-def test_ci_installs_exactly_what_the_user_did(record, tail):
+def test_the_origin_of_the_install_is_named_exactly(record, tail):
     url = "https://example.invalid/mqtls"
     assert source_url(json.dumps({"url": url, **record})) == "git+" * ("vcs_info" in record) + url + tail
 

@@ -97,6 +97,11 @@ def new_venv(declared):
     return make
 
 
+def package_files(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        return {name: archive.read(name) for name in archive.namelist() if name.startswith("pytest_mqtls/")}
+
+
 def install_as_a_job(project, temporary, new_venv):
     venv = new_venv(temporary / "mqtls-venv")
     variables = {"RUNNER_TEMP": str(temporary), "GITHUB_PATH": str(temporary / "path")}
@@ -119,13 +124,14 @@ def test_init_and_the_main_job(kind, wheel, repository, new_venv, tmp_path):
     assert len(json.loads(summary.read_text())["verdicts"]) >= 10
     assert summary.with_name("report.html").exists()
 
-    assert "runners cannot reach" in output
-    pinned = "#sha256=" if kind == "wheel" else f"{source}@{repository.git('rev-parse', 'HEAD')}"
-    assert pinned in (project / ".github/mqtls-install").read_text()
+    assert "file:" not in (project / ".github/mqtls-install").read_text()
+    [repacked] = project.glob(".github/mqtls/*.whl")
+    assert package_files(repacked) == package_files(wheel)
     done, venv = install_as_a_job(project, tmp_path / "job", new_venv)
     assert done.returncode == 0, done.stdout
     assert (tmp_path / "job/path").read_text() == f"{venv}/bin\n"
-    assert (venv / "bin/mqtls").exists()
+    assert "hil_tests/test_gate.py" in output_of("mqtls init again", tmp_path, venv)
+    assert (tmp_path / "again" / repacked.relative_to(project)).read_bytes() == repacked.read_bytes()
 
 
 def test_our_own_jobs_install_the_checkout(repository, new_venv, tmp_path):
@@ -160,6 +166,5 @@ def test_the_wheel_declares_what_it_imports(wheel, declared):
     }
     names = {canonicalize_name(one.name) for one in declared}
     assert imported - names == set()
-    assert names - imported <= {"esptool", "pyvisa-py", "pytest-xdist"}, (
-        "these three are run, or loaded by name"
-    )
+    assert names - imported <= {"esptool", "pyusb", "pyvisa-py", "pytest-xdist"}, "run, or loaded by name"
+    assert "pyusb" in names, "pyvisa-py needs it for a meter on USB, but does not ask for it"
