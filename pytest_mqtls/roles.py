@@ -100,6 +100,8 @@ class Endpoint:
     credentials: Credentials | None = None
     username: str = ""
     password: str = field(default="", repr=False)
+    max_keep_alive_s: int = 0
+    """If not 0, the broker may refuse a client that asks for a longer keep-alive, or for none."""
 
 
 @dataclass(frozen=True)

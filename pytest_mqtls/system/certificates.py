@@ -118,7 +118,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def write_private(path: Path, content: bytes) -> None:
-    """Whole or not at all, and readable by the owner alone."""
+    """Writes the file whole or not at all. Only its owner can read it."""
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".new-", delete=False) as new:
         new.write(content)
     Path(new.name).replace(path)

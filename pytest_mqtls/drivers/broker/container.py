@@ -63,7 +63,7 @@ def connect(settings: Settings, site: Site) -> Iterator[Broker]:
 
 
 def endpoints(settings: Settings, site: Site) -> dict[str, Endpoint]:
-    """By listener, without starting the broker."""
+    """The endpoint of each listener. This does not start the broker."""
     return dict(plan_listeners(settings, site).endpoints)
 
 

@@ -1,6 +1,7 @@
 """The rig file's `extra_lines`: the user's own lines for Mosquitto's configuration."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +28,12 @@ def read(lines: Sequence[str], base: Path) -> Options:
         name, value = [*line.split(maxsplit=1), ""][:2]
         options.append((name, existing_file(base, Path(value), name) if name in _FILES else value))
     return options
+
+
+def max_keep_alive_s(lines: Sequence[str]) -> int:
+    """From version 2.0.12, Mosquitto holds the rig's own clients to this limit too."""
+    found = re.findall(r"^max_keepalive\s+([0-9]{1,5})\b", "\n".join(lines), re.MULTILINE)
+    return min(int(found[-1]), 65535) if found else 0
 
 
 def digest(extra: Options) -> str:

@@ -11,6 +11,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from pytest_mqtls.drivers.broker import extra_lines
 from pytest_mqtls.drivers.broker.config import Configuration, Listener
 from pytest_mqtls.drivers.broker.settings import LISTENERS, MUTUAL, Served, existing_file
 from pytest_mqtls.errors import RigFault
@@ -35,11 +36,11 @@ _CURVES = "X25519:P-384:P-256"
 @dataclass(frozen=True)
 class Listeners:
     endpoints: Mapping[str, Endpoint]
-    """By listener. Their unix sockets are not known until the broker runs."""
+    """By the listener's name. They have no unix sockets until `in_folder` gives them one."""
     bind: str | None
     server_keys: Mapping[str, Path] = field(repr=False)
     client_cas: Mapping[str, Path] = field(repr=False)
-    """Of the listeners that require a client certificate."""
+    """By listener, for those that require a client certificate: the CA that they trust."""
 
     def in_folder(self, folder: Path) -> "Listeners":
         """Gives each listener a unix socket in the broker's folder."""
@@ -83,7 +84,9 @@ def plan_listeners(settings: Served, site: Site) -> Listeners:
     needs_login = bool(password or settings.username or (bind and not bind.is_loopback))
     kept = _kept(settings, site.state / "broker") if bind or needs_login else None
     ports = kept.ports if kept and bind else {str(name): 0 for name in LISTENERS}
-    plain = Endpoint(address, ports["plain"])
+    plain = Endpoint(
+        address, ports["plain"], max_keep_alive_s=extra_lines.max_keep_alive_s(settings.extra_lines)
+    )
     if kept and needs_login:
         plain = replace(plain, username=settings.username or "mqtls", password=password or kept.password)
 

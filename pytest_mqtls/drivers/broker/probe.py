@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pytest_mqtls.errors import BadInput, RigFault
 from pytest_mqtls.roles import Credentials, Endpoint
 
+USUAL_KEEP_ALIVE_S = 60
 _ANSWER_S = 5
 ACCEPTED = b"\x20\x02\x00\x00"
 _DISCONNECT = b"\xe0\x00"
@@ -56,7 +57,7 @@ def probe(endpoint: Endpoint) -> bytes | None:
                 raise RigFault(
                     f"no TLS 1.2 connection to the broker with the CA {endpoint.credentials.ca}: {error}"
                 ) from None
-        connection.sendall(connect_packet(endpoint, "mqtls-probe"))
+        connection.sendall(connect_packet(endpoint, "mqtls-probe", USUAL_KEEP_ALIVE_S))
         with connection.makefile("rb") as stream:
             answer = stream.read(len(ACCEPTED))
         if not answer:
@@ -69,14 +70,19 @@ def probe(endpoint: Endpoint) -> bytes | None:
         return connection.getpeercert(binary_form=True) if isinstance(connection, ssl.SSLSocket) else None
 
 
-def connect_packet(endpoint: Endpoint, client_id: str = "") -> bytes:
-    """An MQTT 3.1.1 CONNECT for a clean session with no keep-alive. Without an id, the broker picks one.
+def allowed_keep_alive_s(endpoint: Endpoint, wanted_s: int) -> int:
+    """In MQTT, 0 means no limit."""
+    return min(filter(None, (wanted_s, endpoint.max_keep_alive_s)), default=0)
+
+
+def connect_packet(endpoint: Endpoint, client_id: str = "", keep_alive_s: int = 0) -> bytes:
+    """An MQTT 3.1.1 CONNECT for a clean session. Without an id, the broker picks one.
 
     It is written out because paho would spend a thread or a polling loop on each of fourteen listeners.
     """
     flags = 0x02 | (0x80 if endpoint.username else 0) | (0x40 if endpoint.password else 0)
     texts = [text.encode() for text in (client_id, *filter(None, (endpoint.username, endpoint.password)))]
-    body = b"\x00\x04MQTT\x04" + struct.pack("!BH", flags, 0)
+    body = b"\x00\x04MQTT\x04" + struct.pack("!BH", flags, allowed_keep_alive_s(endpoint, keep_alive_s))
     body += b"".join(struct.pack("!H", len(text)) + text for text in texts)
     length, rest = bytearray(), len(body)
     while rest > 127:

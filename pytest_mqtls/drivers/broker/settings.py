@@ -23,6 +23,7 @@ _SET_BY_THE_RIG = {
     "allow_anonymous password_file per_listener_settings": "use the keys username and password_env",
     "cafile capath certfile keyfile require_certificate psk_hint": "use the keys ca, certificate and key",
     "user log_dest log_type connection_messages": "the rig needs to stop the broker and to read its log",
+    "allow_zero_length_clientid": "the virtual rig logs in without a client id",
     "persistence": "each run must start with an empty broker",
     "include_dir": "give the lines of those files themselves",
 }
@@ -79,7 +80,7 @@ class Login(Section):
         return self
 
     def password(self, base: Path) -> str | None:
-        """The user's own, if the rig file says where it is."""
+        """The user's own password, if the rig file says where it is."""
         if self.password_env:
             if not (secret := os.environ.get(self.password_env)):
                 raise BadInput(f"set {self.password_env} to the broker's password, as password_env says")
@@ -119,7 +120,7 @@ class Served(Login):
 
     @property
     def bind(self) -> ipaddress.IPv4Address | None:
-        """None: no TCP at all."""
+        """The address to listen on, or None if the broker has only unix sockets."""
         if self.address is None:
             return None
         return self.listen or ipaddress.IPv4Address(self.address.replace("localhost", "127.0.0.1"))

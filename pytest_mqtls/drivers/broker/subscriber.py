@@ -1,4 +1,4 @@
-"""The witness of delivery: a message counts when this subscriber has it."""
+"""The rig's subscriber. A message counts as delivered when it arrives here."""
 
 import secrets
 import socket
@@ -11,7 +11,7 @@ from typing import Any, Self
 import paho.mqtt.client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion
 
-from pytest_mqtls.drivers.broker.probe import tls_context
+from pytest_mqtls.drivers.broker.probe import USUAL_KEEP_ALIVE_S, allowed_keep_alive_s, tls_context
 from pytest_mqtls.errors import BadInput, RigFault
 from pytest_mqtls.roles import Endpoint, Message, message_id
 
@@ -30,7 +30,7 @@ _MAX_UNASKED = 1_000_000
 
 
 class Subscriber:
-    """What it has heard outlasts its connections."""
+    """It remembers the messages that it received, also across a restart of the broker."""
 
     def __init__(self, clock: Callable[[], float], *, linger_s: float = 0.0, recent: int = _RECENT) -> None:
         """`linger_s` is how long to wait for a missing id, where the marker may overtake it."""
@@ -65,7 +65,7 @@ class Subscriber:
         self._filters.clear()
         where = str(endpoint.unix_socket or endpoint.address)
         try:
-            client.connect(where, endpoint.port or 1883)
+            client.connect(where, endpoint.port or 1883, allowed_keep_alive_s(endpoint, USUAL_KEEP_ALIVE_S))
         except OSError as error:
             raise RigFault(f"cannot subscribe at the broker {where}: {error}") from None
         if not endpoint.unix_socket and isinstance(connection := client.socket(), socket.socket):

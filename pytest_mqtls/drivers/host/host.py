@@ -18,9 +18,9 @@ _POLL_S = 0.01
 @dataclass(frozen=True)
 class Finished:
     returncode: int
-    """Negative for a signal."""
+    """Negative if a signal ended the process."""
     cpu_s: float
-    """Of the process and the children that it waited for, to the microsecond."""
+    """The CPU time of the process and of the children that it waited for, to the microsecond."""
     elapsed_s: float
     """On the host's own clock, from the start until the exit was seen: exact only if it was awaited."""
     output: str
@@ -42,7 +42,7 @@ class Process:
         self._channel.ask("send", self._index, text)
 
     def cpu_s(self) -> float:
-        """Of it and its descendants so far: to the nanosecond, or to 10 ms for those that have ended."""
+        """The CPU time of it and its descendants: to the nanosecond, or to 10 ms for those that ended."""
         return float(self._channel.ask("cpu_s", self._index))
 
     def running(self) -> bool:
@@ -86,7 +86,7 @@ class Process:
             time.sleep(_POLL_S)
 
     def stop(self) -> Finished:
-        """SIGTERM to its process group, and SIGKILL after three seconds."""
+        """Sends SIGTERM to its process group, and SIGKILL after three seconds."""
         self._channel.ask("stop", self._index)
         return self.wait(0)
 

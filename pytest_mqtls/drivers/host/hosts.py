@@ -32,7 +32,7 @@ class HostSettings(Section):
     ssh: SshName | None = None
     """Left out, the host is this machine."""
     ssh_config: Path | None = None
-    """Instead of the user's own."""
+    """An SSH configuration file to use instead of the user's own."""
     python: str | None = None
     address: IPv4Address | None = None
     """Where the other host finds this one. Loopback, if left out."""

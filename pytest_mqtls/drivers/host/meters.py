@@ -20,7 +20,7 @@ class HostMeter(Protocol):
     def accuracy(self) -> Accuracy: ...
 
     def energy_j(self, start_s: float, end_s: float, cpu_s: float) -> float:
-        """Of a span on the site's clock, in which the programs under test used this much CPU time."""
+        """The energy of a span on the site's clock, in which the programs under test used `cpu_s`."""
 
 
 class CpuSettings(Section):

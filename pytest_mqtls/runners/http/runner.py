@@ -48,7 +48,7 @@ class GatewayRunner:
         return [trial(workload) for _ in range(count)]
 
     def _load(self, load: HttpLoad) -> tuple[float, dict[str, float]]:
-        """When it began on the site's clock, and its duration and CPU times."""
+        """Runs the load. Returns when it began on the site's clock, and its duration and CPU times."""
         server = self._server(load.server, load.capture)
         siege = self._siege(load.capture)
         url = server.prepare(load)

@@ -82,7 +82,7 @@ def _complaint(
 
 @contextmanager
 def serve(name: str, host: Host, site: Site, address: str, prefix: Sequence[str] = ()) -> Iterator[Server]:
-    """Unprivileged, from a folder and configuration of its own. `prefix` puts it in a namespace."""
+    """Runs a server unprivileged, in a folder of its own. `prefix` puts it in a namespace."""
     make = MAKES[name]
     program = host.program(make.program, make.package)
     folder = host.folder(name, unprivileged=True)

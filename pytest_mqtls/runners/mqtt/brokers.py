@@ -1,4 +1,4 @@
-"""Mosquitto on a host. Each trial gets a new one, so nothing of a process's luck sticks to a workload."""
+"""Mosquitto on a host. Each trial starts a new one, so that no workload keeps an unusually fast process."""
 
 import re
 import secrets

@@ -18,15 +18,15 @@ from pytest_mqtls.workloads.mqtt import MqttLoad
 @dataclass(frozen=True)
 class Observed:
     report: dict[str, Any]
-    """The generator's."""
+    """What the generator reported."""
     bridge: dict[str, Any] | None
-    """The tap's."""
+    """What the relay in the bridge's path saw, if there is a bridge."""
     passage: Passage | None
     start_s: float
     end_s: float
-    """On the site's clock, around the sending."""
+    """When the sending began and ended, on the site's clock."""
     connecting_cpu_s: float
-    """The central broker's."""
+    """The CPU time that the central broker used while the clients connected."""
     cpu_s: list[float]
     peak_bytes: list[int]
     """These two lists have the central broker first, and then the edge broker if there is a bridge."""

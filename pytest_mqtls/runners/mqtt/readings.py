@@ -1,4 +1,4 @@
-"""From what was observed in a run to a trial's values and notes, refusing what cannot be true."""
+"""Turns what a run observed into a trial's values and notes. An impossible reading is a rig fault."""
 
 from statistics import median
 from typing import Any
@@ -70,7 +70,7 @@ def _runtime_s(load: MqttLoad, seen: Observed) -> float:
 
 
 def _generator_bound(load: MqttLoad, seen: Observed) -> bool:
-    """One of its processes had work for most of the run, and more of it than any broker.
+    """Whether a process of the generator was busy for most of the run, and busier than any broker.
 
     A run that took little longer than its period or link demands was bound by those.
     """

@@ -1,10 +1,11 @@
+import re
 import socket
 import tomllib
 
 import pytest
 from pydantic import ValidationError
 
-from pytest_mqtls.drivers.broker import process
+from pytest_mqtls.drivers.broker import probe, process
 from pytest_mqtls.errors import BadInput, RigFault
 from pytest_mqtls.workloads.scenario import Tls
 from tests.drivers.broker import clients
@@ -29,6 +30,14 @@ def test_lines_reach_the_broker_and_every_listener_that_they_suit(site):
     with process.connect(process.Settings(), site) as broker:
         assert set(with_lines) - set(broker.identity) == {"extra_lines"}
     assert cipher not in str(with_lines)
+
+
+def test_the_rigs_own_clients_keep_to_a_limit_on_the_keep_alive(site):
+    with process.connect(process.Settings(extra_lines=["max_keepalive 30"]), site) as broker:
+        with clients.unix(broker.endpoint(None)) as simulator:
+            simulator.sendall(probe.connect_packet(broker.endpoint(None)))
+            assert simulator.recv(4) == probe.ACCEPTED
+        assert set(re.findall(r"New client connected.* k(\d+)", "\n".join(broker.log_lines()))) == {"30"}
 
 
 @pytest.mark.parametrize(
