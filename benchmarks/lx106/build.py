@@ -60,7 +60,7 @@ def bearssl_package() -> tuple[str, str]:
     return found[1], f"deb-src {found[2]} {found[3]} {found[4]}\n"
 
 
-def guest(folder: Path) -> Path:
+def guest(folder: Path, link_script: Path = GUEST / "link.ld") -> Path:
     """The program for QEMU, built in that folder."""
     library = _bearssl()
     core = bundled("firmware") / "core"
@@ -69,7 +69,7 @@ def guest(folder: Path) -> Path:
     _compile(units, [*CORE_FLAGS, "-iquote", core, "-isystem", library / "include"], folder)
     # The release build of picolibc copies memory by words, as a board's ROM does.
     libc = Path(run(tool("gcc"), "-print-file-name=release/libc.a").strip())
-    link = ["-nostdlib", "-T", GUEST / "link.ld", "-Wl,--gc-sections", "-o", "guest.elf"]
+    link = ["-nostdlib", "-T", link_script, "-Wl,--gc-sections", "-o", "guest.elf"]
     run(tool("gcc"), *link, *sorted(units), library / "libbearssl.a", libc, "-lgcc", cwd=folder)
     return folder / "guest.elf"
 

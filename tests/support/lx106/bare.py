@@ -94,13 +94,17 @@ def loading(address: int, content: bytes) -> bytes:
     return b"load %d %d\n%s\n" % (address, len(content), content)
 
 
-def wake(image: Image, case: str = "", received: bytes = b"") -> bytes:
+def poke(register: int, value: int) -> bytes:
+    return b"poke %d %d\n" % (register, value)
+
+
+def wake(image: Image, case: str = "", received: bytes = b"", before_start: bytes = b"") -> bytes:
     """`received` arrives at 115,200 baud, from the start."""
     job = b"".join(loading(segment.address, segment.content) for segment in image.segments)
     if case:
         job += loading(image.addresses["chosen_case"], image.addresses[case].to_bytes(4, "little"))
     job += b"receive %d %d\n%s\n" % (DIVIDER_115200, len(received), received)
-    return job + b"run %d 0\n" % image.entry
+    return job + before_start + b"run %d 0\n" % image.entry
 
 
 def run_job(

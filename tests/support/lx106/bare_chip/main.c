@@ -221,6 +221,8 @@ int main(int count, char **arguments) {
             chip = create();
         } else if (!strcmp(command, "load")) {
             chip_load(chip, (uint32_t)first, read_bytes(second), second);
+        } else if (!strcmp(command, "poke")) {
+            chip_poke(chip, (uint32_t)first, 4, (uint32_t)second);
         } else if (!strcmp(command, "receive")) {
             chip_uart_set_divider(chip, 0, (uint32_t)first);
             chip_uart_receive(chip, read_bytes(second), second);

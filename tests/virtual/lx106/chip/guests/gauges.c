@@ -1,0 +1,61 @@
+/* Uses known amounts of time, heap and stack. */
+#include "sketch.h"
+
+/* Two instructions a round, of 1.5 cycles each, at 80 MHz. */
+static inline __attribute__((always_inline)) void compute_ms(uint32_t ms) {
+    uint32_t rounds = ms * 80000 / 3;
+    __asm__ volatile("1: addi %0, %0, -1; bnez %0, 1b" : "+a"(rounds));
+}
+
+APART static void read_sensor(void) {
+    delay(200);    /* the delay */
+    compute_ms(3); /* the sum */
+}
+
+APART static void settle(void) {
+    ets_delay_us(7000);
+}
+
+APART static void await_reply(void) {
+    for (uint32_t start = millis(); millis() - start < 50;)
+        yield();
+}
+
+void spends_time(void) {
+    read_sensor();
+    compute_ms(20);
+    settle();
+    await_reply();
+    finish();
+}
+
+void waits_for_ever(void) {
+    for (;;)
+        read_sensor();
+}
+
+void allocates(void) {
+    void *kept = malloc(3000);
+    free(malloc(5000));
+    free(malloc(100));
+    note((uint32_t)kept);
+    finish();
+}
+
+APART static void use_stack(size_t size) {
+    volatile char bytes[size];
+    bytes[0] = 1;
+    note(bytes[0]);
+}
+
+static void use_tls_stack(void) {
+    use_stack(1500);
+}
+
+void uses_both_stacks(void) {
+    use_stack(3000);
+    yield();
+    on_tls_stack(use_tls_stack);
+    use_stack(100);
+    finish();
+}

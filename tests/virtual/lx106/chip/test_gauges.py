@@ -1,0 +1,60 @@
+"""Time, heap and stack, and where they went."""
+
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from pytest_mqtls.virtual.lx106.places import function_names
+from tests.support.lx106.bare import TICKS_PER_US, run_case
+
+pytestmark = pytest.mark.heavy
+
+TICKS_PER_MS = 1000 * TICKS_PER_US
+
+
+def test_time_is_computing_polling_or_idle(guest):
+    run = run_case(guest, "spends_time")
+    computing, polling, idle, *_ = run.gauges
+    assert computing + polling + idle == run.ticks
+    assert computing / TICKS_PER_MS == pytest.approx(23, abs=0.2)
+    assert polling / TICKS_PER_MS == pytest.approx(57, abs=1)
+    assert idle / TICKS_PER_MS == pytest.approx(200, abs=0.1)
+    assert run.gauges.instructions == pytest.approx(23 * 80_000 / 1.5, rel=0.01)
+
+
+def test_the_least_free_heap_is_kept_and_measuring_takes_no_time(guest):
+    run = run_case(guest, "allocates")
+    assert (run.gauges.free_heap_bytes, run.gauges.least_free_heap_bytes) == (17_000, 12_000)
+
+    addresses = {name: address for name, address in guest.addresses.items() if name != "xPortGetFreeHeapSize"}
+    unmeasured = run_case(replace(guest, addresses=addresses), "allocates")
+    assert unmeasured.gauges.least_free_heap_bytes == 0
+    assert unmeasured.lines["note"] == run.lines["note"]
+
+
+def test_each_stack_has_its_own_peak(guest):
+    gauges = run_case(guest, "uses_both_stacks").gauges
+    assert 3000 < gauges.sketch_stack_bytes < 3150
+    assert 1500 < gauges.tls_stack_bytes < 1600
+
+
+def test_a_suspended_sketch_is_found_where_it_yielded(guest):
+    [frames] = run_case(guest, "waits_for_ever", limit_s=0.3).lines["sketch"]
+    assert function_names(guest, frames)[:4] == ["cont_suspend", "delay", "read_sensor", "waits_for_ever"]
+
+
+def test_the_profile_charges_all_time_to_the_stacks_that_spent_it(guest):
+    run = run_case(guest, "spends_time", profile=True)
+    assert run.lines["profile"] == run_case(guest, "spends_time", profile=True).lines["profile"]
+    assert sum(row[0] for row in run.lines["profile"]) == run.gauges.computing_ticks
+    assert sum(row[1] for row in run.lines["profile"]) == run.gauges.polling_ticks + run.gauges.idle_ticks
+
+    computing_ms, waiting_ms = Counter(), Counter()
+    for computing, waiting, *frames in run.lines["profile"]:
+        for name in function_names(guest, frames):
+            computing_ms[name] += computing / TICKS_PER_MS
+            waiting_ms[name] += waiting / TICKS_PER_MS
+    names = ["spends_time", "read_sensor", "settle", "await_reply"]
+    assert [computing_ms[name] for name in names] == pytest.approx([23, 3, 0, 0], abs=0.2)
+    assert [waiting_ms[name] for name in names] == pytest.approx([257, 200, 7, 50], abs=1)
