@@ -22,7 +22,7 @@ class Record:
     kind: str
     fields: Mapping[str, str]
     size_bytes: int
-    """With its newline. On a serial line, it began that many characters before its end arrived."""
+    """It includes the newline. The record began that many characters before its end arrived."""
 
     def number(self, name: str) -> int:
         try:
@@ -32,7 +32,7 @@ class Record:
 
 
 def encode(kind: str, fields: Mapping[str, object] | None = None) -> bytes:
-    """One line. Values are words or numbers; anything else travels as hex."""
+    """Makes one line. Values are words or numbers, and anything else travels as hex."""
     words = [f"mqtls{VERSION}", kind, *(f"{name}={value}" for name, value in (fields or {}).items()), ""]
     body = " ".join(words).encode()
     record = b"@%s*%08x" % (body, zlib.crc32(body))

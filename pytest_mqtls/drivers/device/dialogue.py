@@ -39,7 +39,7 @@ class Dialogue:
         return False
 
     def run(self, job: Job) -> list[Heard]:
-        """The job's `cycle` records, and its `done`."""
+        """Runs the job, and returns its `cycle` records and its `done`."""
         for number, line in enumerate(job.lines):
             self._send(job, number, line)
         reports = [self._report(job, index) for index in range(job.count + 1)]

@@ -69,7 +69,7 @@ def _private_key(tls: Tls, path: Path) -> Fields:
 
 @lru_cache(maxsize=8)
 def _parse_key(pem: bytes) -> object:
-    """Checking an RSA key takes longer than a block of virtual cycles."""
+    """This is cached, because checking an RSA key takes longer than a block of virtual cycles."""
     return load_pem_private_key(pem, None)
 
 

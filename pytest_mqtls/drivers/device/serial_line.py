@@ -57,7 +57,7 @@ class Line(Protocol):
     def write(self, data: bytes) -> None: ...
 
     def read(self, until_s: float) -> Chunk | None:
-        """None once the clock has passed `until_s` and all that came before has been read."""
+        """Returns None once the clock has passed `until_s` and all that came before has been read."""
 
 
 class SerialLine:
@@ -210,7 +210,7 @@ class SerialLine:
 
 
 def chunks(line: Line, until_s: float) -> Iterator[Chunk]:
-    """Ends on time even if the board never falls silent."""
+    """Yields what arrives, and ends on time even if the board never falls silent."""
     while chunk := line.read(until_s):
         yield chunk
         if chunk.arrived_s > until_s:

@@ -22,7 +22,7 @@ class Heard:
     record: Record
     arrived_s: float
     noise_s: Sequence[float] = ()
-    """When boot noise came, since the record before."""
+    """The times at which the ROM's boot noise came, since the record before."""
 
 
 class Timeline:

@@ -63,7 +63,7 @@ def run(program: str, *arguments: str, script: str = "") -> str:
 
 
 class Interface:
-    """While held, it neither merges packets nor sends them in bundles: one drop would lose dozens."""
+    """While it is held, it neither merges nor bundles packets, or one drop would lose dozens."""
 
     def __init__(self, name: str) -> None:
         if not re.fullmatch(r"\w[\w.-]{0,14}", name, re.ASCII):
@@ -75,7 +75,7 @@ class Interface:
             raise Refused(f"there is no interface {name}; this host has {known}") from None
 
     def note(self) -> str:
-        """How it is set now. The note is kept in the kernel beside our rules, so `clear` finds it."""
+        """Says how it is set now. The note is kept in the kernel beside our rules, for `clear`."""
         (link,) = json.loads(run("ip", "-j", "-d", "link", "show", "dev", self.name))
         merges = "generic-receive-offload: on" in run("ethtool", "-k", self.name)
         return f"mqtls gso_max_segs={link['gso_max_segs']} gro={'on' if merges else 'off'}"

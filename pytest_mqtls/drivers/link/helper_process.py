@@ -91,7 +91,7 @@ class _Helper:
         self._owed = 0
 
     def ask(self, request: Mapping[str, Any]) -> dict[str, Any]:
-        with suppress(BrokenPipeError):  # its last words say why
+        with suppress(BrokenPipeError):  # what it printed before it ended says why
             self._input.write(json.dumps(request).encode() + b"\n")
         self._owed += 1  # more than one, if Ctrl-C came while we waited
         while self._owed:
@@ -106,7 +106,7 @@ class _Helper:
             if not line:
                 raise RigFault(self._why_it_ended(said))
             if not line.startswith("{"):
-                said.append(line.strip())  # sudo's, as a rule
+                said.append(line.strip())  # such a line usually comes from sudo
                 continue
             answer: dict[str, Any] = json.loads(line)
             if "error" in answer:

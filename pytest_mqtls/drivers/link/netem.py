@@ -23,7 +23,7 @@ def connect(settings: Settings, site: Site, broker: Broker) -> AbstractContextMa
 
 
 def on_ports(settings: Settings, site: Site, ports: Sequence[int]) -> AbstractContextManager[Link]:
-    """For any server that is reached through the interface on these TCP ports."""
+    """Impairs the way to any server that is reached through the interface on these TCP ports."""
     defaults = settings.model_dump(exclude={"interface"}, exclude_none=True)
     return helper_process.hold("netem", settings.interface, ports, defaults)
 

@@ -16,7 +16,7 @@ def connect(settings: Settings, site: Site, broker: Broker) -> AbstractContextMa
 
 
 def on_ports(settings: Settings, site: Site, ports: Sequence[int]) -> AbstractContextManager[Link]:
-    """For any server that is reached through the interface on these TCP ports."""
+    """Impairs the way to any server that is reached through the interface on these TCP ports."""
     return helper_process.hold("nftables", settings.interface, ports, {})
 
 

@@ -117,7 +117,7 @@ class Ina219:
 
 @contextmanager
 def measuring(registers: Registers, settings: Settings, site: Site) -> Iterator[Meter]:
-    """The meter, over any way to its registers."""
+    """Opens the meter, however its registers are reached: on this host, or on another."""
     chip = Ina219(registers, settings, site.clock.now)
     with sampling(
         lambda stop: paced(chip.fetch, site.clock.now, stop, INTERVAL_S, tolerance=0.1),

@@ -7,7 +7,7 @@ from pytest_mqtls.drivers.meter.trace import NOT_YET, Bad, Reading
 
 MISSED = Bad("the host was too late to fetch a reading; give it less to do, or slow the meter", passing=True)
 TOO_LATE = 0.7
-"""In intervals. Arriving a whole interval late, a reading may be the one after the one that was due."""
+"""This is in intervals. A reading that is a whole interval late may be the next one, not the one due."""
 
 
 def paced(

@@ -25,7 +25,7 @@ HOST_TIMEBASE_LIMIT = 1e-4
 
 @dataclass(frozen=True, slots=True)
 class Bad:
-    """Stands for a reading that cannot be used. A passing one need not happen again."""
+    """Stands for a reading that cannot be used. If it is `passing`, its cause may not come again."""
 
     reason: str
     passing: bool = False
@@ -109,7 +109,7 @@ class Trace:
                 raise RigFault(f"the meter ({self.accuracy.identity}) has stopped: {why}")
 
     def _settled(self, end_s: float) -> bool:
-        """The reading that holds `end_s` is in and, if it is good, so is the next, for `_part_j`."""
+        """Whether the reading that holds `end_s` has come and, if it is good, the next one too."""
         if not self._ends_s:
             return False
         return self._ends_s[-1 if math.isnan(self._powers_w[-1]) else -2] >= end_s

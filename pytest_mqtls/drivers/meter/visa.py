@@ -1,4 +1,4 @@
-"""The way to an instrument that speaks SCPI."""
+"""Opens an instrument that speaks SCPI, and sends it commands."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress

@@ -68,7 +68,7 @@ class Wt310:
         )
 
     def fetch(self) -> float | Bad:
-        """Waits for an update. In one message, so that the meter is armed again however late the host is."""
+        """Waits for an update. It is one message, so the meter is armed again even if the host is late."""
         reply = self._port.query(":COMM:WAIT 1;:NUM:NORM:VAL?;:STAT:EESR?")
         power_w, peak_a, *ranges = numbers(reply.partition(";")[0], len(ITEMS))
         volts, amps = self._ranges
