@@ -3,6 +3,13 @@
 Each message names the cause and, where there is one, the fix. It is shown without a traceback.
 """
 
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_HOST_TROUBLE = (*_FULL, errno.EIO, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
+
 
 class MqtlsError(Exception):
     """Base of every error that this package raises on purpose."""
@@ -23,12 +30,20 @@ class PassingFault(RigFault):
     """A rig fault from which the driver has recovered, so the same block may be tried again."""
 
 
+class Hang(PassingFault):
+    """The board fell silent or restarted. Where another build does not, that is the firmware's failure."""
+
+
 class SpoiledTrials(RigFault):
     """The rig has been wrong for some time, so the run's earlier trials must not be resumed from."""
 
 
 class NeverConnected(RigFault):
     """No loss-free cycle reached the broker. Where another build does, that is the firmware's failure."""
+
+
+class NeverResumed(NeverConnected):
+    """Loss-free cycles connected, but each with a full handshake."""
 
 
 class MissingPart(MqtlsError):
@@ -45,3 +60,29 @@ class Inconclusive(MqtlsError):
 
 class NotCompared(MqtlsError):
     """A gate had no base to compare with, or no time left tonight. That is neither a pass nor a failure."""
+
+
+def is_host_trouble(error: BaseException | None) -> bool:
+    """Such as a full disk, which no test, firmware or option is to blame for."""
+    return isinstance(error, OSError) and error.errno in _HOST_TROUBLE
+
+
+def host_fault(error: OSError) -> RigFault:
+    where = f" ({error.filename})" if error.filename else ""
+    fix = "; free some space, and run it again" if error.errno in _FULL else ""
+    return RigFault(f"{error.strerror or error}{where}{fix}")
+
+
+@contextmanager
+def faults_of_the_host() -> Iterator[None]:
+    """Whatever the operating system refuses us is a rig fault."""
+    try:
+        yield
+    except OSError as error:
+        raise host_fault(error) from None
+
+
+def cannot_write(path: object, error: OSError) -> MqtlsError:
+    """For a path that the user chose: a full disk is still no mistake of theirs."""
+    kind = RigFault if is_host_trouble(error) else BadInput
+    return kind(f"cannot write {path}: {error.strerror}")

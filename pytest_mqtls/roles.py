@@ -109,6 +109,9 @@ class Message:
     topic: str
     payload_bytes: int
     time_s: float
+    qos: int | None = None
+    crc32: int | None = None
+    """Of the payload. Either is None where the broker cannot tell."""
 
 
 def message_id(tag: str, payload_bytes: int) -> str:

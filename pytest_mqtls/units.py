@@ -7,6 +7,8 @@ from pytest_mqtls.errors import BadInput
 MAX_TRIALS = 1_000_000
 """Per arm."""
 
+EMPTY_PATH = "the path is empty, as when a variable is not set; for the current folder, write a dot"
+
 _NUMBER = r"(\d+\.?\d*|\.\d+)(?:e-?\d+)?"
 _SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
@@ -23,6 +25,12 @@ def parse_fractions(text: str) -> list[float]:
     if re.fullmatch(r"\s*\d+,\d+\s*%?\s*", text):
         raise BadInput(f"{text!r} may be one number or two: write 15% as 0.15, and a list as 0.05,0.15")
     return list(dict.fromkeys(parse_fraction(part) for part in text.split(",")))
+
+
+def parse_path(text: str) -> str:
+    if not text.strip():
+        raise BadInput(EMPTY_PATH)
+    return text
 
 
 def parse_count(text: str) -> int:

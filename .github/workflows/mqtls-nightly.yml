@@ -1,11 +1,16 @@
 # Gates the default branch on the rig against earlier nights, which are kept on the branch mqtls-history.
-# Once a runner is registered, turn it on with: gh variable set MQTLS_NIGHTLY --body true
+# Once a runner is registered, record the baseline with: gh workflow run mqtls-nightly.yml -f first_night=true
+# Then turn the schedule on with: gh variable set MQTLS_NIGHTLY --body true
 name: mqtls nightly
 
 on:
   schedule:
     - cron: "17 1 * * *"
   workflow_dispatch:
+    inputs:
+      first_night:
+        description: Record a baseline if the history has no night of this rig
+        type: boolean
 
 permissions: {}
 
@@ -38,9 +43,12 @@ jobs:
         run: mqtls ci fetch-history "$RUNNER_TEMP/mqtls-history"
       - name: Gate
         timeout-minutes: 300
+        # Otherwise a renamed rig or a lost history would make any build the baseline.
+        env:
+          FIRST_NIGHT: ${{ inputs.first_night && 'record' || 'fail' }}
         run: >-
           exec pytest hil_tests -m gate --mqtls-history "$RUNNER_TEMP/mqtls-history"
-          --mqtls-budget 4h --mqtls-out "$RUNNER_TEMP/mqtls-run"
+          --mqtls-first-night "$FIRST_NIGHT" --mqtls-budget 4h --mqtls-out "$RUNNER_TEMP/mqtls-run"
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         if: always()
         with:

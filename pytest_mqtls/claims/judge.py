@@ -16,9 +16,17 @@ class RegressionGate(Protocol):
 class Judge:
     def __init__(self, loop: Loop, gate: RegressionGate) -> None:
         self.loop = loop
-        self.gate = gate
+        self._gate = gate
 
     def decide(self, claim: Claim) -> Finding:
+        with self.loop.journal.noting_faults():
+            return self._confirmed(claim)
+
+    def compare(self, formula: Formula, detect: float, larger_is_better: bool | None) -> Finding:
+        with self.loop.journal.noting_faults():
+            return self._gate.decide(formula, detect, larger_is_better)
+
+    def _confirmed(self, claim: Claim) -> Finding:
         """A refutation stands only if fresh trials repeat it."""
         decision = self.loop.decide(claim)
         finding = first = decision.finding

@@ -3,19 +3,31 @@
 import hashlib
 import math
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from pytest_mqtls.claims.arms import Arm, Sample, arm_of, arms_of
 from pytest_mqtls.claims.results import Decision, Journal
-from pytest_mqtls.errors import MissingPart, MqtlsError, NeverConnected, PassingFault, RigFault, SpoiledTrials
+from pytest_mqtls.errors import (
+    FirmwareFailure,
+    Hang,
+    MissingPart,
+    MqtlsError,
+    NeverConnected,
+    PassingFault,
+    RigFault,
+    SpoiledTrials,
+    faults_of_the_host,
+)
 from pytest_mqtls.roles import Build
 from pytest_mqtls.runners.base import Runner
 from pytest_mqtls.stats.estimate import MIN_OBSERVATIONS, UNKNOWN
 from pytest_mqtls.stats.formula import Formula, terms
 from pytest_mqtls.stats.verdicts import Finding, Rule
 from pytest_mqtls.store.ledger import Ledger, block_key
+from pytest_mqtls.system import disks
 from pytest_mqtls.trials import Plan, Trial
 from pytest_mqtls.units import duration
 from pytest_mqtls.workloads.base import Workload
@@ -125,7 +137,7 @@ class Loop:
     def _build(self, arm: Arm) -> str:
         self._refuse_if_broken(arm)
         try:
-            with _naming_the_build(arm):
+            with _blaming_rightly(arm):
                 return self._runner(arm).build(arm.workload)
         except RigFault as fault:
             self._faults[type(arm.workload)] = [fault] * _FAULTS_IN_A_ROW  # the driver has had its retries
@@ -147,7 +159,7 @@ class Loop:
         return [
             replace(
                 trial,
-                notes={**trial.notes, "retries": str(retries)} if retries else trial.notes,
+                notes=trial.notes | _retry_notes(retries),
                 name=str(arm),
                 rig=self.rig,
                 stream=_stored(stream, arm),
@@ -158,20 +170,20 @@ class Loop:
             for trial in trials
         ]
 
-    def _run(self, arm: Arm, count: int, seed: int) -> tuple[list[Trial], int]:
+    def _run(self, arm: Arm, count: int, seed: int) -> tuple[list[Trial], list[PassingFault]]:
         faults = self._faults.setdefault(type(arm.workload), [])
-        retries = 0
+        retries: list[PassingFault] = []
         while True:
             try:
-                with _naming_the_build(arm):
+                with _blaming_rightly(arm):
                     trials = self._runner(arm).run(arm.workload, count, seed)
             except RigFault as fault:
-                if isinstance(fault, PassingFault) and retries < _RETRIES:
-                    retries += 1
-                    self.progress(f"retry {retries} of {_RETRIES} after: {fault}")
+                if isinstance(fault, PassingFault) and len(retries) < _RETRIES:
+                    retries.append(fault)
+                    self.progress(f"retry {len(retries)} of {_RETRIES} after: {fault}")
                     continue
                 self.journal.current.spoiled |= isinstance(fault, SpoiledTrials)
-                if not isinstance(fault, NeverConnected):  # other workloads and builds may still work
+                if not isinstance(fault, NeverConnected | Hang):  # other workloads and builds may still work
                     faults.append(fault)
                 raise
             faults.clear()
@@ -184,12 +196,29 @@ class Loop:
 
 
 @contextmanager
-def _naming_the_build(arm: Arm) -> Iterator[None]:
+def _blaming_rightly(arm: Arm) -> Iterator[None]:
+    """Only the firmware's own doing may come out as its failure."""
     try:
-        yield
+        with faults_of_the_host():
+            yield
     except MqtlsError as error:
         error.build_name = arm.build_name
+        if isinstance(error, FirmwareFailure) and (trouble := disks.trouble(str(error), arm.build.project)):
+            raise RigFault(trouble) from None
         raise
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        raise RigFault(
+            f"a driver failed with {type(error).__name__}: {error} (in {frame.filename}, line {frame.lineno})"
+        ) from error
+
+
+def _retry_notes(faults: list[PassingFault]) -> dict[str, str]:
+    if not faults:
+        return {}
+    notes = {"retries": str(len(faults)), "retried_after": str(faults[0]).partition(";")[0]}
+    hangs = sum(isinstance(fault, Hang) for fault in faults)
+    return {**notes, "hangs": str(hangs)} if hangs else notes
 
 
 def _stored(stream: str, arm: Arm) -> str:

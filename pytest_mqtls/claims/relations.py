@@ -7,6 +7,7 @@ from functools import partial
 from itertools import pairwise
 
 from pytest_mqtls.claims.judge import Judge
+from pytest_mqtls.claims.results import Asked
 from pytest_mqtls.claims.verdict import Verdict, all_of
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.stats.formula import Formula, Operation, is_positive, phrase, unit
@@ -24,9 +25,16 @@ class _Relation(partial[Verdict]):
 class Quantity:
     def __init__(self, judge: Judge, formula: Formula) -> None:
         self._judge = judge
-        self._formula = formula
+        self._asked = Asked(formula)
+        judge.loop.journal.current.quantities.append(self._asked)
         for name in ("greater_than", "less_than", "equivalent", "not_regressed"):
             setattr(self, name, _Relation(getattr(self, name)))
+
+    @property
+    def _formula(self) -> Formula:
+        """Whatever reads it uses the quantity."""
+        self._asked.used = True
+        return self._asked.formula
 
     def __add__(self, other: "Quantity | float") -> "Quantity":
         return self._combined("+", self, other)
@@ -62,6 +70,7 @@ class Quantity:
 
     def equivalent(self, margin: float) -> Verdict:
         """That this ratio lies between 1 / (1 + margin) and 1 + margin."""
+        self._asked.used = True
         margin = number("margin", margin, 1e-6, 1, " (10% is 0.10)")
         if unit(self._formula):
             raise BadInput(
@@ -75,11 +84,10 @@ class Quantity:
 
         Which way is better follows from the metrics, unless `larger_is_better` says.
         """
+        formula = self._formula
         one_of("larger_is_better", larger_is_better, (None, False, True))
         detect = number("detect", detect, 1e-6, 1, " (10% is 0.10)")
-        return Verdict(
-            self._judge.gate.decide(self._formula, detect, larger_is_better), self._judge.loop.journal
-        )
+        return Verdict(self._judge.compare(formula, detect, larger_is_better), self._judge.loop.journal)
 
     def __bool__(self) -> bool:
         raise BadInput(
@@ -89,6 +97,7 @@ class Quantity:
     def __eq__(self, other: object) -> bool:
         if other is self or not isinstance(other, Quantity | int | float):
             return other is self
+        self._asked.used = True
         raise BadInput(
             "a quantity has a band: compare it with .greater_than(), .less_than() or .equivalent()"
         )
@@ -97,7 +106,7 @@ class Quantity:
     __hash__ = object.__hash__
 
     def __repr__(self) -> str:
-        return f"<quantity {self._formula}>"
+        return f"<quantity {self._asked.formula}>"
 
     def _decide(self, claim: Claim) -> Verdict:
         judge = self._judge
@@ -108,9 +117,9 @@ class Quantity:
     def _against(self, bound: "Quantity | float") -> tuple[Formula, float]:
         if not isinstance(bound, Quantity):
             return self._formula, _constant(bound)
-        difference = self - bound  # which also refuses unlike units
+        difference = (self - bound)._formula  # which also refuses unlike units
         if not (is_positive(self._formula) and is_positive(bound._formula)):
-            return difference._formula, 0.0
+            return difference, 0.0
         return (self / bound)._formula, 1.0
 
     def _combined(self, symbol: str, left: "Quantity | float", right: "Quantity | float") -> "Quantity":

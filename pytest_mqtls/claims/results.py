@@ -1,8 +1,14 @@
 """What measuring gives, as plain values for the plugin and the reports."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any
 
 from pytest_mqtls.claims.arms import Sample
+from pytest_mqtls.errors import RigFault, faults_of_the_host
+from pytest_mqtls.stats.formula import Formula
 from pytest_mqtls.stats.verdicts import Finding
 from pytest_mqtls.store.history import Entry
 
@@ -16,14 +22,36 @@ class Decision:
     """The budget stopped it."""
 
 
+class Use(IntEnum):
+    """The most that a test has done with a verdict."""
+
+    NONE = 0
+    READ = 1
+    TAKEN_FOR_TRUE = 2
+    """As in `assert verdict.outcome`."""
+    COMPARED = 3
+    ASSERTED = 4
+
+
+@dataclass
+class Asked:
+    """One quantity, and whether the test has used it."""
+
+    formula: Formula
+    used: bool = False
+
+
 @dataclass
 class Answer:
     """One verdict, and what the test has done with it."""
 
     finding: Finding
-    examined: bool = False
+    use: Use = Use.NONE
     combined: bool = False
     """It only sums up other answers, as that of `all_of` does."""
+
+    def record(self) -> dict[str, Any]:
+        return {**self.finding.record(), "asserted": self.use >= Use.COMPARED}
 
 
 @dataclass
@@ -31,11 +59,14 @@ class Results:
     """Of one test or, without pytest, of a whole run."""
 
     answers: list[Answer] = field(default_factory=list)
+    quantities: list[Asked] = field(default_factory=list)
     samples: list[Sample] = field(default_factory=list)
     tonight: dict[str, Entry] = field(default_factory=dict)
     """What a nightly gate adds to the history."""
     rig_seconds: float = 0.0
     out_of_time: bool = False
+    fault: str = ""
+    """How the rig has failed, even if the test caught that."""
     spoiled: bool = False
     """A fault has cast doubt on the trials that came before it."""
 
@@ -49,6 +80,15 @@ class Journal:
 
     def __init__(self) -> None:
         self.current = Results()
+
+    @contextmanager
+    def noting_faults(self) -> Iterator[None]:
+        try:
+            with faults_of_the_host():
+                yield
+        except RigFault as fault:
+            self.current.fault = str(fault)
+            raise
 
     def take(self) -> Results:
         taken, self.current = self.current, Results()

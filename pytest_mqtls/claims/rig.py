@@ -67,7 +67,8 @@ class Rig:
             trials = self._loop.fixed_trials or 2 * self._loop.plan(arm).look
         whole("trials", trials, 1, MAX_TRIALS)
         try:
-            return Measurement(self._loop.sample({arm: trials}, exact=True)[arm])
+            with self._loop.journal.noting_faults():
+                return Measurement(self._loop.sample({arm: trials}, exact=True)[arm])
         except OutOfTime:
             raise Inconclusive(f"{workload}: the budget of {duration(self._loop.budget_s)} ran out") from None
 

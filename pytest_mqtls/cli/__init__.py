@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from pytest_mqtls.errors import BadInput, MissingPart, MqtlsError, RigFault
+from pytest_mqtls.errors import BadInput, MissingPart, MqtlsError, RigFault, host_fault
 
 
 class _Commands(click.Group):
@@ -28,6 +28,10 @@ class _Commands(click.Group):
             code, message = 3, f"rig fault: {error}"
         except MqtlsError as error:
             code, message = 1, f"failed: {error}"
+        except BrokenPipeError:  # click ends quietly
+            raise
+        except OSError as error:
+            code, message = 3, f"rig fault: {host_fault(error)}"
         except KeyboardInterrupt:
             code, message = 130, "interrupted"
         click.echo(message, err=True)

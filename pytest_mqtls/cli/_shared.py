@@ -10,7 +10,7 @@ import click
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.report.terminal import figure_table
 from pytest_mqtls.stats.estimate import Estimate
-from pytest_mqtls.units import parse_seconds
+from pytest_mqtls.units import EMPTY_PATH, parse_seconds
 
 
 class Parsed(click.ParamType[Any]):
@@ -27,11 +27,23 @@ class Parsed(click.ParamType[Any]):
             self.fail(str(error), param, ctx)
 
 
-PATH = click.Path(path_type=Path)
+class NamedPath(click.Path):
+    """An empty path would mean the current folder, and comes from a variable that is not set."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not str(value).strip():
+            self.fail(EMPTY_PATH, param, ctx)
+        return super().convert(value, param, ctx)
+
+
+PATH = NamedPath(path_type=Path)
 SECONDS = Parsed("duration", parse_seconds)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 rig_option = click.option(
-    "--rig", type=PATH, envvar="MQTLS_RIG", help="The rig file. Default: MQTLS_RIG, or the virtual rig."
+    "--rig",
+    type=PATH,
+    envvar="MQTLS_RIG",
+    help="The rig file. Default: MQTLS_RIG, the project's rig.toml, or the virtual rig.",
 )
 seed_option = click.option("--seed", default=0, help="Seed of the run.")
 out_option = click.option("--out", type=PATH, help="The run's folder; an unfinished run there is resumed.")

@@ -10,6 +10,7 @@ from pytest_mqtls import units
 from pytest_mqtls.cli._shared import Parsed
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.gate import base_build
+from pytest_mqtls.rig.project import find_project
 from pytest_mqtls.stats import metrics
 from pytest_mqtls.store.acceptances import Acceptance, write_acceptance
 from pytest_mqtls.system import git
@@ -30,7 +31,7 @@ _USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 @click.option("--against", help="The base, as for --mqtls-against. Default: origin's main branch.")
 def command(metric: str, up_to: float, reason: str, workload: str, against: str | None) -> None:
     """Accept an intended regression. Commit the file that it writes."""
-    project = Path(os.path.relpath(base_build.find_project(Path.cwd())))
+    project = Path(os.path.relpath(find_project(Path.cwd())))
     if not reason.strip():
         raise BadInput("--reason must say why")
     try:

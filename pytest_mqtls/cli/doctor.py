@@ -9,6 +9,7 @@ import click
 from pytest_mqtls import units
 from pytest_mqtls.cli._shared import (
     SECONDS,
+    NamedPath,
     json_option,
     note,
     out_option,
@@ -35,7 +36,7 @@ from pytest_mqtls.workloads.scenario import Scenario
 @click.option("--period", type=SECONDS, default="10s", help="How often the bundled firmware wakes.")
 @click.option(
     "--image",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=NamedPath(exists=True, dir_okay=False, path_type=Path),
     help="Try this image of your own firmware, in place of the bundled one.",
 )
 @click.option("--topic", default="#", help="The topic that --image must publish to.")

@@ -5,15 +5,16 @@ from pathlib import Path
 import click
 
 from pytest_mqtls.cli._scaffold import sketch, starter
+from pytest_mqtls.cli._shared import NamedPath
 
 
 @click.command("init")
-@click.argument("project", metavar="[DIR]", required=False, type=click.Path(file_okay=False, path_type=Path))
+@click.argument("project", metavar="[DIR]", required=False, type=NamedPath(file_okay=False, path_type=Path))
 @click.option(
     "--sketch",
     "sketch_folder",
     metavar="DIR",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=NamedPath(exists=True, file_okay=False, path_type=Path),
     help="Gate this PlatformIO or Arduino sketch instead: write a test, a rig file and the rig's workflows.",
 )
 def command(project: Path | None, sketch_folder: Path | None) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from pytest_mqtls.cli._shared import PATH, json_option, note, print_json
-from pytest_mqtls.errors import BadInput
+from pytest_mqtls.cli._shared import PATH, NamedPath, json_option, note, print_json
+from pytest_mqtls.errors import BadInput, cannot_write
 from pytest_mqtls.report import write_reports
 from pytest_mqtls.report.panels import Picture, Section
 from pytest_mqtls.store.files import write_atomically
@@ -21,7 +21,7 @@ from pytest_mqtls.store.ledger import read_run
 @click.option("--history", type=PATH, help="Also draw this history, with its change points.")
 @click.option(
     "--figures",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=NamedPath(file_okay=False, path_type=Path),
     help="Also save each figure that has axes in this folder, as SVG.",
 )
 @json_option
@@ -37,7 +37,7 @@ def command(folder: Path, history: Path | None, figures: Path | None, as_json: b
         files = [folder / name for name in ("report.html", "trials.csv", "summary.md")]
         files += _save(sections, figures) if figures else ()
     except OSError as error:
-        raise BadInput(f"cannot write in {Path(error.filename or folder).parent}: {error.strerror}") from None
+        raise cannot_write(f"in {Path(error.filename or folder).parent}", error) from None
     if as_json:
         print_json({"files": [str(file) for file in files], "warnings": run.warnings})
     else:

@@ -25,7 +25,7 @@ from pytest_mqtls.cli._shared import (
     rig_option,
     seed_option,
 )
-from pytest_mqtls.errors import BadInput
+from pytest_mqtls.errors import BadInput, cannot_write
 from pytest_mqtls.report import wording, write_reports
 from pytest_mqtls.report.terminal import aligned
 from pytest_mqtls.report.wording import Record
@@ -151,9 +151,7 @@ def command(
         try:
             write_atomically(csv_file, _csv(result))
         except OSError as error:
-            raise BadInput(
-                f"cannot write {csv_file}: {error.strerror}; see {run.folder}/sweep.json"
-            ) from None
+            raise cannot_write(f"{csv_file} (the ranking is in {run.folder}/sweep.json)", error) from None
 
 
 def _plain_grid(load: MqttLoad, qos: list[str], mqtt: list[str], labels: Sequence[str]) -> list[MqttLoad]:

@@ -7,7 +7,6 @@ from pathlib import Path
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.resources import bundled
 from pytest_mqtls.roles import Build
-from pytest_mqtls.store.acceptances import FOLDER
 from pytest_mqtls.store.history import digest
 from pytest_mqtls.system import git
 
@@ -24,17 +23,6 @@ class Base:
 def is_firmware(folder: Path) -> bool:
     ours = {file.name for file in (bundled("firmware") / "core").glob("*.h")}
     return len(ours & {file.name for file in (folder / "core").glob("*.h")}) > len(ours) / 2
-
-
-def find_project(start: Path, default: Path | None = None) -> Path:
-    """So that a run in a subfolder measures the project's firmware, and not the bundled one."""
-    for folder in (start, *start.parents):
-        marked = any((folder / name).exists() for name in ("hil_tests", FOLDER, "pytest.ini"))
-        if marked or folder == default or is_firmware(folder / "firmware"):
-            return folder
-        if (folder / ".git").exists():
-            break
-    return default or start
 
 
 def commit_of(revision: str, project: Path) -> str:
@@ -63,9 +51,28 @@ def _named_path(against: str, project: Path) -> Path | None:
     return path if path.exists() else None
 
 
-def check(against: str, project: Path) -> None:
-    if not _named_path(against, project):
-        commit_of(against, project)
+def check(against: str, candidate: Build) -> str | None:
+    """Refuses a base that is none. Returns its commit, if it is a revision."""
+    path = _named_path(against, candidate.project)
+    if path is None:
+        return commit_of(against, candidate.project)
+    base = _from_path(against, path).build
+    own = {one.resolve() for one in (candidate.project, candidate.firmware) if one}
+    if own & {one.resolve() for one in (base.project, base.firmware) if one} and not _another_firmware(
+        base, candidate
+    ):
+        raise BadInput(
+            f"the base {against!r} is what is being tested, and a build never differs from itself: "
+            "name a git revision such as HEAD, or a copy from before the change"
+        )
+    return None
+
+
+def _another_firmware(base: Build, candidate: Build) -> bool:
+    """As when --mqtls-firmware names an experiment, and the base is the project's own."""
+    return bool(
+        base.firmware and candidate.firmware and base.firmware.resolve() != candidate.firmware.resolve()
+    )
 
 
 def identify(against: str, project: Path) -> str:
@@ -78,14 +85,14 @@ def identify(against: str, project: Path) -> str:
 
 def resolve(against: str, candidate: Build, scratch: Path) -> Base:
     path = _named_path(against, candidate.project)
-    if path and path.is_file():
-        return Base(against, Build(path, path))
-    if path:
-        firmware = next((folder for folder in (path, path / "firmware") if is_firmware(folder)), None)
-        return Base(
-            against, Build(firmware, path), None, "" if firmware else f"{path} holds no firmware/core"
-        )
-    return from_git(against, candidate, scratch)
+    return _from_path(against, path) if path else from_git(against, candidate, scratch)
+
+
+def _from_path(name: str, path: Path) -> Base:
+    if path.is_file():
+        return Base(name, Build(path, path))
+    firmware = next((folder for folder in (path, path / "firmware") if is_firmware(folder)), None)
+    return Base(name, Build(firmware, path), None, "" if firmware else f"{path} holds no firmware/core")
 
 
 def from_git(revision: str, candidate: Build, scratch: Path) -> Base:
@@ -96,7 +103,9 @@ def from_git(revision: str, candidate: Build, scratch: Path) -> Base:
     root = scratch / commit
     if not root.exists():
         scratch.mkdir(mode=0o700, exist_ok=True)
-        _unpack(top, commit, root)
+        draft = Path(tempfile.mkdtemp(dir=scratch))  # so that half a tree is never taken for the base
+        _unpack(top, commit, draft)
+        draft.rename(root)
     base_project = root / project.relative_to(top)
     source = (candidate.firmware or bundled("firmware")).resolve()
     if not source.is_relative_to(top) or not (root / source.relative_to(top)).exists():

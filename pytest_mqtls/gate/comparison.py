@@ -1,18 +1,19 @@
 """Measures a base build against the candidate, and says whose fault it is if one cannot run."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from pytest_mqtls.claims.arms import BASE, CANDIDATE, Arm, arm_of, arms_of
+from pytest_mqtls.claims.arms import BASE, CANDIDATE, Arm, Sample, arm_of, arms_of
 from pytest_mqtls.claims.loop import Loop, OutOfTime
 from pytest_mqtls.claims.results import Decision
-from pytest_mqtls.errors import BadInput, FirmwareFailure, MqtlsError, NeverConnected
+from pytest_mqtls.errors import BadInput, FirmwareFailure, Hang, MqtlsError, NeverConnected, NeverResumed
 from pytest_mqtls.gate.base_build import Base
 from pytest_mqtls.roles import Build
 from pytest_mqtls.runners.table import RUNNERS, RunnerKind
-from pytest_mqtls.stats.estimate import estimate
+from pytest_mqtls.stats.caveats import dropped
+from pytest_mqtls.stats.estimate import UNKNOWN, estimate
 from pytest_mqtls.stats.formula import Formula, Operation, phrase, substitute, terms
 from pytest_mqtls.stats.gate import Regression
+from pytest_mqtls.stats.verdicts import Finding
 from pytest_mqtls.store.acceptances import Acceptance
 
 
@@ -26,16 +27,15 @@ class Comparison:
         formula, arms = rule.formula, arms_of(rule.formula)
         if why := lacking(base, formula):
             raise BadInput(f"no firmware to compare with: {why}")
+        self._refuse_the_candidates_own_image(base, arms)
         old, new = self.on_base(formula, base), _on(formula, self.candidate, CANDIDATE)
         paired = all(self.loop.plan(arm).repeatable for arm in arms)
         rule = replace(against(rule, base.name), formula=Operation("/", new, old), paired=paired)
         lossy = any(arm.workload.lossy for arm in arms)
         try:
             decision = self.loop.decide(rule, "gate", half_looks=not lossy)
-        except (NeverConnected, FirmwareFailure) as fault:
-            with suppress(OutOfTime):
-                self._blame(fault, base, old, new)
-            raise
+        except (NeverConnected, Hang, FirmwareFailure) as fault:
+            return self.blame(fault, replace(rule, formula=formula), base)
         if not decision.sample:
             return decision
         before, after = (
@@ -46,7 +46,8 @@ class Comparison:
                 f"a gate works in percent, which has no meaning where the base has {formula} = "
                 f"{before.value:.4g}; assert a bound instead, such as .less_than(...)"
             )
-        return replace(decision, finding=replace(decision.finding, base=before, candidate=after))
+        finding = replace(decision.finding, base=before, candidate=after)
+        return replace(decision, finding=_with_what_trials_show(finding, decision.sample))
 
     def on_base(self, formula: Formula, base: Base) -> Formula:
         build = replace(base.build, checkout=self.candidate.project) if base.commit else base.build
@@ -55,18 +56,54 @@ class Comparison:
     def try_once(self, formula: Formula) -> None:
         self.loop.sample(dict.fromkeys(arms_of(formula), 1), "blame", exact=True)
 
-    def _blame(self, fault: MqtlsError, base: Base, old: Formula, new: Formula) -> None:
-        """If one build works on this very rig, the other is at fault and the rig is not."""
+    def blame(self, fault: MqtlsError, rule: Regression, base: Base) -> Decision:
+        """If one build works on this very rig, the other is at fault and the rig is not. Mostly it raises."""
+        old, new = self.on_base(rule.formula, base), _on(rule.formula, self.candidate, CANDIDATE)
+        if fault.build_name != BASE and isinstance(fault, FirmwareFailure):
+            raise fault
+        try:
+            self.try_once(new if fault.build_name == BASE else old)
+        except OutOfTime:
+            raise fault from None
         if fault.build_name == BASE:
-            self.try_once(new)
             raise FirmwareFailure(
                 f"the base, {base.name}, is broken, though this build works: {fault}\n"
                 "Compare with the last revision that worked"
             ) from None
-        if isinstance(fault, NeverConnected):
-            self.try_once(old)
-            does = "works" if any(runner.builds_project for runner in runners_of(old)) else "connects"
-            raise FirmwareFailure(f"{fault}. The base build {does} on the same rig") from None
+        if isinstance(fault, NeverResumed):
+            note = (
+                "regressed: this build no longer resumes its TLS session, and the base does on the same rig"
+            )
+            statement = against(rule, base.name).statement
+            return Decision(Finding("regressed", statement, UNKNOWN, notes=(note,), change="regressed"))
+        works = isinstance(fault, Hang) or any(runner.builds_project for runner in runners_of(old))
+        raise FirmwareFailure(
+            f"{fault}. The base build {'works' if works else 'connects'} on the same rig"
+        ) from None
+
+    def _refuse_the_candidates_own_image(self, base: Base, arms: list[Arm]) -> None:
+        for arm in arms:
+            image = arm.workload.record().get("image")
+            if image and (self.candidate.project / image).resolve() == base.build.project.resolve():
+                raise BadInput(
+                    f"the base {base.name!r} is the image that is being tested, and a build never differs "
+                    "from itself: name a git revision, or a copy from before the change"
+                )
+
+
+def _with_what_trials_show(finding: Finding, sample: Sample) -> Finding:
+    """Whether the builds are one and the same, and whether the candidate hangs, which no figure shows."""
+    old, new = (
+        [trials for arm, trials in sample.items() if arm.build_name == name] for name in (BASE, CANDIDATE)
+    )
+    if {trials[0].firmware for trials in old} == {trials[0].firmware for trials in new}:
+        warnings = (*finding.estimate.warnings, "the two builds are identical, so no change was tested")
+        return replace(finding, identical=True, estimate=replace(finding.estimate, warnings=warnings))
+    before, after = (sum(dropped(trials, "hangs") for trials in arms) for arms in (old, new))
+    if after > before:
+        note = f"regressed: this build hung or restarted in {after} of its blocks, and the base in {before}"
+        return replace(finding, outcome="regressed", change="regressed", notes=(note,))
+    return finding
 
 
 def runners_of(formula: Formula) -> list[RunnerKind]:

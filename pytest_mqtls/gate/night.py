@@ -8,20 +8,22 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from pytest_mqtls.claims.arms import arm_of, arms_of
+from pytest_mqtls.claims.arms import Sample, arm_of, arms_of
 from pytest_mqtls.claims.loop import Loop, OutOfTime
-from pytest_mqtls.errors import BadInput, FirmwareFailure, NeverConnected, NotCompared
+from pytest_mqtls.errors import BadInput, FirmwareFailure, Hang, NeverConnected, NotCompared, RigFault
 from pytest_mqtls.gate import base_build
 from pytest_mqtls.gate.base_build import Base
 from pytest_mqtls.gate.comparison import Comparison, against, covers, lacking, runners_of
 from pytest_mqtls.gate.reference import Past, Reference
 from pytest_mqtls.roles import Build
+from pytest_mqtls.stats.caveats import dropped
 from pytest_mqtls.stats.estimate import Estimate, estimate
 from pytest_mqtls.stats.formula import Formula, substitute
 from pytest_mqtls.stats.gate import Regression, confirmation_alpha, screen
 from pytest_mqtls.stats.verdicts import Finding
 from pytest_mqtls.store.acceptances import Acceptance, read_acceptances
-from pytest_mqtls.store.history import Entry, kept_build, read_nights
+from pytest_mqtls.store.history import DamagedBuild, Entry, kept_build, read_nights
+from pytest_mqtls.system import git
 
 _PUT_OFF = "put off: tonight's budget is spent, so it goes first tomorrow"
 
@@ -36,7 +38,11 @@ class Nightly:
 
     def decide(self, rule: Regression) -> Finding:
         formula = rule.formula
-        found, segment = self._measure(formula), self._segment(formula)
+        try:
+            sample = self._measure(formula)
+        except (NeverConnected, Hang) as fault:
+            return self._blame(fault, rule)
+        found, segment = estimate(formula, sample), self._segment(formula)
         reference = self._past.reference(_key(formula), segment)
         sampling = math.hypot(*(part for label, part in found.budget if not label.startswith("meter")))
         u = sampling / found.value if found.value > 0 else 0.0
@@ -52,16 +58,27 @@ class Nightly:
             for file, one in self._acceptances.items()
             if file not in reference.night["acceptances"] and covers(one, formula)
         ]
-        if (reference.borrowed or limits) and (why := self._cannot_run(reference, formula)):
+        if (reference.borrowed or limits) and (why := self._cannot_run(reference, formula, bool(limits))):
             self._record(formula, entry)
             raise NotCompared(f"{formula} = {found} is recorded as its baseline, since {why}")
-        finding = None if limits else screen(against(rule, "its history"), (found.value, u), reference.values)
+        hung = any(dropped(trials, "hangs") for trials in sample.values())
+        finding = (
+            None
+            if limits or hung
+            else screen(against(rule, "its history"), (found.value, u), reference.values)
+        )
         if finding is None:
             # Each acceptance came with a change of its own, so they compound.
             allowed = math.prod(1 + limit for limit in limits) - 1
             finding = self._confirm(replace(rule, allowed=allowed), reference, found)
         else:
-            screened = replace(finding.estimate, trials=found.trials, modelled=found.modelled)
+            screened = replace(
+                finding.estimate,
+                trials=found.trials,
+                modelled=found.modelled,
+                warnings=found.warnings,
+                retried=found.retried,
+            )
             finding = replace(finding, estimate=screened)
         if finding.outcome != "holds":
             entry["status"] = "regressed" if finding.outcome == "regressed" else "inconclusive"
@@ -82,7 +99,7 @@ class Nightly:
     def _past(self) -> Past:
         return Past(read_nights(self.history, self._loop.rig))
 
-    def _measure(self, formula: Formula) -> Estimate:
+    def _measure(self, formula: Formula) -> Sample:
         """A fixed count, since a value from a run that stopped early is biased."""
         loop = self._loop
         loop.require_meter(formula)
@@ -92,21 +109,26 @@ class Nightly:
             for arm, plan in plans.items()
         }
         try:
-            return estimate(formula, loop.sample(counts, "night", exact=True))
+            return loop.sample(counts, "night", exact=True)
         except OutOfTime:
             raise NotCompared(_PUT_OFF) from None
 
+    def _blame(self, fault: RigFault, rule: Regression) -> Finding:
+        """Tonight's build does not work. If the accepted one still does, the rig is not at fault."""
+        reference = self._past.reference(_key(rule.formula), "")
+        base = reference and self._accepted_build(reference, rule.formula)
+        if not base or lacking(base, rule.formula):
+            raise fault
+        return self.comparison.blame(fault, rule, base).finding
+
     def _confirm(self, rule: Regression, reference: Reference, found: Estimate) -> Finding:
-        try:
-            base = self._accepted_build(reference, rule.formula)
-        except BadInput as error:
-            raise BadInput(f"{error}. If it is gone for good, `mqtls accept` moves the reference") from None
+        base = self._accepted_build(reference, rule.formula)
         decision = self.comparison.decide(replace(rule, alpha=confirmation_alpha(self._past.metrics)), base)
         if decision.out_of_time:
             raise NotCompared(f"{_PUT_OFF}. Unconfirmed, {rule.formula} = {found}")
         return decision.finding
 
-    def _cannot_run(self, reference: Reference, formula: Formula) -> str:
+    def _cannot_run(self, reference: Reference, formula: Formula, accepted: bool) -> str:
         """Why the accepted build is no base for this formula, if it is none. Tonight's has just worked."""
         try:
             base = self._accepted_build(reference, formula)
@@ -115,6 +137,10 @@ class Nightly:
             self.comparison.try_once(self.comparison.on_base(formula, base))
         except OutOfTime:
             raise NotCompared(_PUT_OFF) from None
+        except DamagedBuild as damage:
+            if not accepted:
+                raise
+            return f"a change was accepted, and {damage.what}"
         except (BadInput, FirmwareFailure, NeverConnected) as error:
             return f"the accepted build cannot run it: {error}"
         return ""
@@ -127,7 +153,11 @@ class Nightly:
         if any(runner.builds_project for runner in runners_of(formula)):
             # A user's image may hold secrets, so the history keeps only the commit to build it from.
             if not night["commit"]:
-                raise BadInput(f"{name} was not made from a git commit, so it cannot be built again")
+                raise DamagedBuild(f"{name} was not made from a git commit, so it cannot be built again")
+            if not git.find(candidate.project, f"{night['commit']}^{{commit}}"):
+                raise DamagedBuild(
+                    f"{name} is of the commit {night['commit'][:12]}, which this clone lacks: fetch it"
+                )
             project = base_build.from_git(night["commit"], candidate, self.scratch).build.project
         return Base(
             name, Build(firmware, project), night["commit"], "" if firmware else f"{name} was not kept"

@@ -31,9 +31,10 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def pytest_sessionstart(session: pytest.Session) -> None:
     if session.config.getoption("mqtls_rig") and not hasattr(session.config, "workerinput"):
-        from pytest_mqtls.plugin.recorder import read_rigs
+        from pytest_mqtls.plugin.settings import read_rigs, stopping_the_run
 
-        read_rigs(session.config)  # a wrong file is an error even if no test would have used it
+        with stopping_the_run():  # a wrong file is an error even if no test would have used it
+            read_rigs(session.config, session.config.rootpath)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

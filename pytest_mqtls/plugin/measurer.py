@@ -1,18 +1,21 @@
 """The plugin's part in a process that runs tests: it holds the rig, and adds its findings to each report."""
 
 from collections.abc import Generator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Any
 
 import pytest
 
 from pytest_mqtls.claims.results import Results
-from pytest_mqtls.errors import BadInput, RigFault
+from pytest_mqtls.errors import BadInput, RigFault, faults_of_the_host
 from pytest_mqtls.gate.reference import Past
 from pytest_mqtls.plugin import benchmark
 from pytest_mqtls.plugin.outcomes import claim_of, classify
-from pytest_mqtls.plugin.recorder import Recorder, options_of, usage_errors
-from pytest_mqtls.plugin.results import Measured
+from pytest_mqtls.plugin.recorder import Recorder
+from pytest_mqtls.plugin.results import Collected, Measured
+from pytest_mqtls.plugin.settings import options_of, path_option
+from pytest_mqtls.plugin.slips import slip_in
 from pytest_mqtls.plugin.workers import Controller, OwnController, XdistController
 from pytest_mqtls.rig.session import Station
 from pytest_mqtls.store.history import read_nights
@@ -22,14 +25,18 @@ class Measurer:
     def __init__(self, config: pytest.Config, items: list[pytest.Item], ours: list[pytest.Item]) -> None:
         self._config = config
         self._claims = {item.nodeid: claim_of(item) for item in ours}
-        self._options = options_of(config)
         self._stack = ExitStack()
         self._station: Station | None = None
         self._measured: set[str] = set()
         benchmark.keep_under_benchmark_only(ours)
-        if self._options.history and self._options.budget_s is not None:
-            self._longest_waiting_first(items)
-        tests = {item.nodeid: _on_device(item) for item in items if item.nodeid in self._claims}
+        if (history := path_option(config, "history")) and config.getoption("mqtls_budget") is not None:
+            _longest_waiting_first(items, history)
+        tests = {
+            item.nodeid: Collected(str(item.path), _on_device(item))
+            for item in items
+            if item.nodeid in self._claims
+        }
+        self._files = {test.file for test in tests.values()}
         self._controller: Controller
         if hasattr(config, "workerinput"):
             self._controller = XdistController(config, tests)
@@ -39,30 +46,23 @@ class Measurer:
 
     def station(self) -> Station:
         if self._station is None:
-            spec, ledger, logs = self._controller.take()
+            with faults_of_the_host():
+                spec, ledger, logs = self._controller.take()
+            options = options_of(self._config, self._files)
             self._station = Station(
-                spec, self._options, ledger, logs, self._controller.announce, self._controller.progress
+                spec, options, ledger, logs, self._controller.announce, self._controller.progress
             )
             self._stack.callback(self._station.close)
         return self._station
-
-    def _longest_waiting_first(self, items: list[pytest.Item]) -> None:
-        """So that a budget which cannot fit every test rotates them."""
-        try:
-            last_run = Past(read_nights(self._options.history)).last_run if self._options.history else {}
-        except BadInput:
-            if hasattr(self._config, "workerinput"):
-                return  # the controller reports it
-            with usage_errors():
-                raise
-        items.sort(key=lambda item: last_run.get(item.nodeid, ""))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
         if self._station and item.nodeid in self._claims:
             full = self._config.getoption("mqtls_full")
             published = self._claims[item.nodeid].published_trials if full else None
-            self._station.loop.fixed_trials = self._options.trials or published
+            self._station.loop.fixed_trials = self._config.getoption("mqtls_trials") or published
+        if self._station:  # a fixture's quantities may be meant for other tests
+            self._station.loop.journal.current.quantities.clear()
         yield
 
     # Outermost, so that it has the last word after xfail marks.
@@ -77,7 +77,7 @@ class Measurer:
         if call.when == "setup" and not ends_ours:
             return report
         results = station.take_results() if station else Results()
-        if measured := bool(results.answers or results.samples):
+        if measured := bool(results.answers or results.samples or results.fault):
             self._measured.add(item.nodeid)  # a subtest has a report of its own
         # A teardown can measure too, and so can a test that asks for the rig only as it runs.
         if not ends_ours and not measured:
@@ -88,13 +88,16 @@ class Measurer:
             answer.finding.gate for answer in results.answers
         )
         must_measure = (gate or claim.id is not None) and _has_the_rig_to_itself(item)
+        slip = "" if call.excinfo else slip_in(item, results)
+        if must_measure and item.nodeid not in self._measured:
+            slip = slip or "this test is marked as a claim or a gate, but it measured nothing"
         status, message = classify(
             report,
             call.excinfo.value if call.excinfo else None,
-            results.answers,
+            results,
             claim,
             next((claim.refuted_on[name] for name in names if name in claim.refuted_on), None),
-            measured_nothing=must_measure and item.nodeid not in self._measured,
+            slip=slip,
         )
         shown = {
             "test": item.nodeid,
@@ -104,7 +107,7 @@ class Measurer:
             "expected": getattr(report, "wasxfail", ""),
             "rig": names[0] if names else "",
         }
-        records = [{**shown, **answer.finding.record()} for answer in results.shown]
+        records = [{**shown, **answer.record()} for answer in results.shown]
         Measured(
             item.nodeid,
             status,
@@ -130,10 +133,17 @@ class Measurer:
     def pytest_sessionfinish(self) -> Generator[None]:
         try:
             self._stack.close()
-        except RigFault as fault:  # the verdicts stand, and must still be written
+        except (RigFault, OSError) as fault:  # the verdicts stand, and must still be written
             self._controller.announce(f"rig fault while releasing the rig: {fault}; try `mqtls reset`")
         self._controller.leave()
         yield
+
+
+def _longest_waiting_first(items: list[pytest.Item], history: Path) -> None:
+    """So that a budget which cannot fit every test rotates them."""
+    with suppress(BadInput):  # the recorder reports it
+        last_run = Past(read_nights(history)).last_run
+        items.sort(key=lambda item: last_run.get(item.nodeid, ""))
 
 
 def _has_the_rig_to_itself(item: pytest.Item) -> bool:

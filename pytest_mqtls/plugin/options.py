@@ -8,6 +8,7 @@ import pytest
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("mqtls", "performance claims on a rig (pytest-mqtls)").addoption
+    path = _parsed("parse_path")
     add(
         "--loss",
         dest="mqtls_loss",
@@ -20,9 +21,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--rig",
         dest="mqtls_rig",
         metavar="FILE",
+        type=path,
         action="append",
         default=[],
-        help="the rig file; repeat for a pool. Default: MQTLS_RIG, ini key mqtls_rig, or the virtual rig",
+        help="the rig file; repeat for a pool. Default: MQTLS_RIG, ini key mqtls_rig, rig.toml, or virtual",
     )
     add("--mqtls-seed", metavar="N", type=int, default=0, help="seed of the run (default 0)")
     add(
@@ -45,10 +47,21 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="the value of the fixture period_s (default 10s)",
     )
     add("--mqtls-full", action="store_true", help="run each paper's published grid and counts")
-    add("--mqtls-firmware", metavar="DIR", help="the firmware's source folder, or an image")
-    add("--mqtls-out", metavar="DIR", help="the run's folder; an unfinished run there is resumed")
+    add("--mqtls-firmware", metavar="DIR", type=path, help="the firmware's source folder, or an image")
+    add("--mqtls-out", metavar="DIR", type=path, help="the run's folder; an unfinished run there is resumed")
     add("--mqtls-against", metavar="REF|DIR", help="gate against this git revision, folder or image")
-    add("--mqtls-history", metavar="DIR", help="gate against the nights in this folder, and add tonight")
+    add(
+        "--mqtls-history",
+        metavar="DIR",
+        type=path,
+        help="gate against the nights in this folder, and add tonight",
+    )
+    add(
+        "--mqtls-first-night",
+        choices=("record", "fail"),
+        default="record",
+        help="what to do if the history has no night of this rig (default: record a baseline)",
+    )
     add(
         "--mqtls-inconclusive",
         choices=("pass", "fail"),

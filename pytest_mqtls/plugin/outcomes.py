@@ -1,15 +1,29 @@
 """Turns what a test raised, and the verdicts that it asked for, into pytest's outcome."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import pytest
 
-from pytest_mqtls.claims.results import Answer
-from pytest_mqtls.errors import BadInput, Inconclusive, MissingPart, MqtlsError, NotCompared, RigFault
+from pytest_mqtls.claims.results import Results, Use
+from pytest_mqtls.errors import (
+    BadInput,
+    Inconclusive,
+    MissingPart,
+    MqtlsError,
+    NotCompared,
+    RigFault,
+    host_fault,
+    is_host_trouble,
+)
 
-_SKIPS = {Inconclusive: "inconclusive", MissingPart: "missing part", NotCompared: "not compared"}
+_SKIPS: dict[type[BaseException], str] = {
+    Inconclusive: "inconclusive",
+    MissingPart: "missing part",
+    NotCompared: "not compared",
+    pytest.skip.Exception: "skipped",
+}
 
 
 @dataclass(frozen=True)
@@ -41,46 +55,48 @@ def claim_of(item: pytest.Item) -> ClaimMark:
 def classify(
     report: pytest.TestReport,
     error: BaseException | None,
-    answers: Sequence[Answer],
+    results: Results,
     claim: ClaimMark,
     known_refuted: str | None,
     *,
-    measured_nothing: bool,
+    slip: str,
 ) -> tuple[str, str]:
     """Rewrites the report. Returns a status of our own, if there is one, and its message."""
-    refuted = [one for one in answers if one.finding.outcome in ("refuted", "regressed")]
+    refuted = [answer for answer in results.answers if answer.finding.outcome in ("refuted", "regressed")]
     excuse = known_refuted or (
         "" if claim.decides else "refuted here; this claim belongs to the paper's hardware"
     )
+    if isinstance(error, OSError) and is_host_trouble(error):
+        error = host_fault(error)
     if isinstance(error, RigFault):
         _fail(report, f"rig fault: {error}")
         return "rig fault", str(error)
-    if status := next((status for kind, status in _SKIPS.items() if isinstance(error, kind)), None):
+    status = next((status for kind, status in _SKIPS.items() if isinstance(error, kind)), "")
+    if error is not None and status:
         # The test ended before it came to assert these.
-        if not excuse and (unseen := [one for one in refuted if not one.examined]):
+        if not excuse and (unseen := [answer for answer in refuted if answer.use < Use.COMPARED]):
             _fail(report, f"{unseen[0].finding.explanation()}\nand besides, {status}: {error}")
             return "", ""
-        _skip(report, str(error))
-        return status, str(error)
+        if not isinstance(error, pytest.skip.Exception):
+            _skip(report, str(error))
+        return status, str(error) or "no reason was given"
     if isinstance(error, MqtlsError):
         _fail(report, f"{'bad input' if isinstance(error, BadInput) else 'firmware failure'}: {error}")
         return "", str(report.longrepr)
-    if isinstance(error, AssertionError) and (seen := [one for one in refuted if one.examined]):
+    if isinstance(error, AssertionError) and (seen := [one for one in refuted if one.use > Use.NONE]):
         if report.failed and excuse:
             report.outcome, report.wasxfail = "skipped", excuse
         elif hasattr(report.longrepr, "addsection"):
             explained = dict.fromkeys(one.finding.explanation() for one in seen if not one.combined)
             report.longrepr.addsection("verdict", "\n".join(explained))  # type: ignore[union-attr]
     elif error is None:
-        if forgotten := [one.finding for one in answers if not one.examined]:
-            _fail(
-                report,
-                f"a verdict was never asserted; put `assert` before it:\n{forgotten[0].explanation()}",
-            )
-        elif measured_nothing:
-            _fail(report, "this test is marked as a claim or a gate, but it measured nothing")
-        elif known_refuted and report.when == "call":
+        if slip:
+            _fail(report, slip)
+            return "", slip.partition("\n")[0].removesuffix(":")
+        if known_refuted and report.when == "call":
             _fail(report, f"[XPASS(strict)] the claim holds, but is marked as refuted here: {known_refuted}")
+        elif results.fault:
+            return "caught a rig fault", results.fault
     return "", ""
 
 

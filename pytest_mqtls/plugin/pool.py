@@ -16,7 +16,7 @@ class Pool:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._channels: dict[Any, Any] = {}
-        self._tests: dict[Any, dict[str, bool]] = {}
+        self._tests: dict[Any, dict[str, tuple[str, bool]]] = {}
         self._rig_numbers: dict[Any, int] = {}
         self._recorder: Recorder | None = None
 
@@ -37,10 +37,12 @@ class Pool:
         if node not in self._tests:
             return
         from pytest_mqtls.plugin.recorder import Recorder
+        from pytest_mqtls.plugin.results import Collected
         from pytest_mqtls.store.ledger import encode
 
         if self._recorder is None:
-            self._recorder = Recorder(self._config, self._tests[node], workers=len(self._rig_numbers))
+            tests = {name: Collected(*test) for name, test in self._tests[node].items()}
+            self._recorder = Recorder(self._config, tests, workers=len(self._rig_numbers))
             for line in self._recorder.header():
                 self._recorder.progress.say(line, prefix="")
         run, rigs = self._recorder.run, self._recorder.rigs

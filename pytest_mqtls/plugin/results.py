@@ -2,11 +2,19 @@
 
 import json
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pytest
 
 from pytest_mqtls.store.history import Entry
+
+
+class Collected(NamedTuple):
+    """A test that uses the rig."""
+
+    file: str
+    on_device: bool
+    """Rather than on Linux hosts."""
 
 
 @dataclass(frozen=True)

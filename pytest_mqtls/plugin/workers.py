@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import pytest
 
 from pytest_mqtls.plugin.recorder import Recorder
+from pytest_mqtls.plugin.results import Collected
 from pytest_mqtls.rig import rigfile
 from pytest_mqtls.rig.spec import RigSpec
 from pytest_mqtls.store.ledger import Ledger, decode, encode
@@ -54,10 +55,10 @@ class OwnController:
 class XdistController:
     """A worker on its host shares the run's ledger. One on another host sends it trials and logs."""
 
-    def __init__(self, config: pytest.Config, tests: dict[str, bool]) -> None:
+    def __init__(self, config: pytest.Config, tests: dict[str, Collected]) -> None:
         given: dict[str, Any] = vars(config)["workerinput"]
         self._name, self._channel = given["workerid"], given["mqtls"]
-        self._channel.send(("tests", tests))
+        self._channel.send(("tests", {name: tuple(test) for name, test in tests.items()}))
         self._away: Ledger | None = None
         self._sent = 0
 

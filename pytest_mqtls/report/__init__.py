@@ -8,20 +8,24 @@ from pytest_mqtls.report.panels import Section
 from pytest_mqtls.store.files import write_atomically
 from pytest_mqtls.store.ledger import read_run
 from pytest_mqtls.store.runs import read_summary
+from pytest_mqtls.store.summary import Summary
 from pytest_mqtls.trials import Trial
 
 
 def write_reports(
-    folder: Path, history: Path | None = None, trials: Sequence[Trial] | None = None
+    folder: Path,
+    history: Path | None = None,
+    trials: Sequence[Trial] | None = None,
+    summary: Summary | None = None,
 ) -> list[Section]:
     """Everything in a run's folder that can be made again from its summary and its trials.
 
-    A caller that holds the run's `trials` saves reading them. Returns the page's sections of figures.
+    A caller that holds the `trials` and `summary` saves reading them. Returns the page's sections of figures.
     """
-    summary = read_summary(folder)
-    write_atomically(folder / "summary.md", markdown.summary(summary))
+    summary = summary or read_summary(folder)
     trials = read_run(folder, may_be_empty=True).trials if trials is None else trials
     write_atomically(folder / "trials.csv", spreadsheet.trials_csv(trials))
     html, sections = page.render(summary, trials, folder, history)
     write_atomically(folder / "report.html", html)
+    write_atomically(folder / "summary.md", markdown.summary(summary))
     return sections

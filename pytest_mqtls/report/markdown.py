@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from pytest_mqtls.report import wording
+from pytest_mqtls.report import headline, wording
 from pytest_mqtls.report.wording import Record
 from pytest_mqtls.stats.verdicts import published_lines
 from pytest_mqtls.store.summary import Summary
@@ -24,12 +24,13 @@ def _table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
 
 def summary(run: Summary) -> str:
     verdicts = sorted(run["verdicts"], key=lambda verdict: wording.OUTCOMES.index(wording.outcome(verdict)))
+    state = text(headline.state(run).replace("no verdict", "No verdict") + headline.qualifier(run))
     lines = [
-        f"## pytest-mqtls on {text(run['rig'])}: {wording.state(run)}",
+        f"## pytest-mqtls on {text(run['rig'])}: {state}",
         "",
         text(wording.totals(run).capitalize()) + ".",
     ]
-    lines += [f"\n**{text(line)}**" for line in run.get("closing", ())]
+    lines += [f"\n**{text(line)}**" for line in (*run.get("closing", ()), *headline.notices(run))]
     if verdicts:
         heading = ("Claim", "Verdict", "Value", "Band", "Trials", "That", "Notes")
         lines += ["", *_table(heading, map(_row, verdicts))]
@@ -38,6 +39,8 @@ def summary(run: Summary) -> str:
     if run.get("undecided"):
         rows = ([text(one["test"]), one["status"], text(one["message"])[:1000]] for one in run["undecided"])
         lines += ["", *_table(("No verdict", "Status", "Why"), rows)]
+    if meant := headline.subject(run):
+        lines += ["", *(f"- {what.capitalize()}: {text(which)}" for what, which in meant.items())]
     commit = f"Commit {head[:12]}, seed" if (head := run.get("commit")) else "Seed"
     return "\n".join([*lines, "", f"{commit} {run['seed']}.", ""])
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pytest_mqtls import units
-from pytest_mqtls.report import budget, claims, scale, wording
+from pytest_mqtls.report import budget, claims, headline, scale, wording
 from pytest_mqtls.report.measured import measured
 from pytest_mqtls.report.panels import Section
 from pytest_mqtls.report.sections import curves, cycle, figures, handshakes, nights, suites
@@ -51,7 +51,10 @@ def render(
     sections = [section for section in possible if section.panels]
     html = _TEMPLATES.get_template("page.html").render(
         run=summary,
-        state=wording.state(summary),
+        state=headline.state(summary),
+        qualifier=headline.qualifier(summary),
+        subject=headline.subject(summary),
+        notices=headline.notices(summary),
         claims=claims.claims(summary["verdicts"]),
         sections=sections,
         meters=list(dict.fromkeys(meter for one in everything for meter in one.trials[0].meters.values())),

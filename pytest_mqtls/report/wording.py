@@ -43,14 +43,8 @@ def outcome(verdict: Record) -> str:
 
 
 def statement(verdict: Record) -> str:
-    return str(verdict["statement"]) + (
-        f" (paper: {verdict['published']})" if verdict.get("published") else ""
-    )
-
-
-def state(summary: Summary) -> str:
-    by_exit_code = {0: "passed", 1: "failed", 3: "rig fault"}.get(summary.get("exit_code", -1))
-    return by_exit_code or ("finished" if summary["finished"] else "interrupted")
+    paper = f" (paper: {verdict['published']})" if verdict.get("published") else ""
+    return f"{verdict['statement']}{paper}{'' if verdict.get('asserted', True) else ' (not asserted)'}"
 
 
 def totals(summary: Summary) -> str:

@@ -1,12 +1,12 @@
 """A rig's open parts. Each is opened when it is first needed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
-from pytest_mqtls.errors import MissingPart, RigFault
+from pytest_mqtls.errors import MissingPart, RigFault, faults_of_the_host
 from pytest_mqtls.rig import registry
 from pytest_mqtls.rig.lock import exclusive
 from pytest_mqtls.rig.spec import RigSpec
@@ -85,6 +85,12 @@ class Parts:
         supplies = self.has("meter") and self.spec.choices["meter"].driver.supplies
         return cast(Supply, self.meter()) if supplies else None
 
+    def identity_of(self, roles: Collection[str]) -> dict[str, dict[str, str]]:
+        """Opens them, so that the answer does not depend on what this process happens to have run."""
+        for role in filter(self.has, roles):
+            getattr(self, role)()
+        return {role: found for role, found in self.identity().items() if role in roles}
+
     def _role(self, role: str, *needs: Callable[[], object]) -> object:
         if not self.has(role):
             raise MissingPart(f"the rig {self.spec.name!r} has no {role}: add a [{role}] table to its file")
@@ -102,7 +108,8 @@ class Parts:
             raise self._faults[key]
         if key not in self._open:
             try:
-                self._open[key] = make()
+                with faults_of_the_host():
+                    self._open[key] = make()
             except RigFault as fault:
                 self._faults[key] = fault
                 raise

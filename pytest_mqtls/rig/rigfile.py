@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError
 
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.rig import registry
+from pytest_mqtls.rig.project import find_project, own_rig
 from pytest_mqtls.rig.spec import Choice, RigSpec
 from pytest_mqtls.roles import Section
 from pytest_mqtls.store.files import check_format
@@ -26,6 +27,8 @@ class _Top(Section):
     format: int
     name: str = Field(min_length=1, max_length=100)
     lock_wait_s: float = Field(default=600, ge=0)
+    default: bool = False
+    """As the `rig.toml` of a project, it counts without being named."""
 
 
 def read_text(path: Path) -> str:
@@ -42,8 +45,9 @@ def read_text(path: Path) -> str:
         raise BadInput(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
-def load(path: Path | None) -> RigSpec:
-    """No path means the virtual rig."""
+def load(path: Path | None, project: Path | None = None) -> RigSpec:
+    """No path means the project's own rig file, or else the virtual rig."""
+    path = path or own_rig(project or find_project(Path.cwd()))
     return parse(VIRTUAL[1], VIRTUAL[0]) if path is None else parse(read_text(path), path)
 
 
@@ -56,7 +60,7 @@ def parse(text: str, path: Path) -> RigSpec:
     try:
         tables = {role: document.pop(role) for role in registry.ROLES if role in document}
         top = _checked(_Top, {"name": path.stem, **document}, also=registry.ROLES)
-        file = path.absolute() if path.is_file() else None
+        file = None if (path, text) == VIRTUAL else path.absolute()
         return RigSpec(top.name, _choices(tables), path.absolute().parent, top.lock_wait_s, file)
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None

@@ -42,6 +42,7 @@ class RigSpec:
     base: Path
     lock_wait_s: float
     file: Path | None = None
+    """None for the virtual rig that stands in when no file counts."""
 
     def new_clock(self) -> Clock:
         """The device sets the pace."""

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
-from pytest_mqtls.errors import FirmwareFailure, NeverConnected, RigFault
-from pytest_mqtls.roles import Build, Cycle
+from pytest_mqtls.errors import FirmwareFailure, NeverConnected, NeverResumed, RigFault
+from pytest_mqtls.roles import Build, Cycle, Message
 from pytest_mqtls.runners import metering
 from pytest_mqtls.runners.base import Roles, Runner
 from pytest_mqtls.runners.impairment import Impairment
+from pytest_mqtls.runners.read_back import check_messages
 from pytest_mqtls.trials import Plan, Trial
 from pytest_mqtls.workloads.scenario import Scenario
 
 _PROOF_CYCLES = 3
+_NOT_RESUMED = "the session was not resumed"
 _CE_TRIAL_S = 4.0  # a join and a handshake; only for estimates of the time left
 
 
@@ -22,6 +24,7 @@ class ScenarioRunner:
         self._firmware = build.firmware
         self._impairment = Impairment(parts)
         self._hash = ""
+        self._began_s = 0.0
         self._proved: set[Scenario] = set()
         self._traced: set[Scenario] = set()
 
@@ -51,7 +54,7 @@ class ScenarioRunner:
         if loss_free not in self._proved:
             self._prove(loss_free)
         with self._impairment.applied(workload.loss) as counts:
-            cycles = self._parts.device().run(workload, count, seed)
+            cycles = self._cycles(workload, count, seed)
         if len(cycles) != count:
             raise RigFault(f"the device reported {len(cycles)} of {count} cycles of {workload}")
         connected = [cycle for cycle in cycles if cycle.connect_s is not None]
@@ -66,16 +69,23 @@ class ScenarioRunner:
         return trials
 
     def _delivered(self, scenario: Scenario, cycles: Sequence[Cycle]) -> set[str]:
-        return self._parts.broker().received(
-            [] if scenario.pattern == "ce" else [cycle.id for cycle in cycles]
-        )
+        broker = self._parts.broker()
+        check_messages(scenario, cycles, self._heard())
+        return broker.received([] if scenario.pattern == "ce" else [cycle.id for cycle in cycles])
+
+    def _heard(self) -> list[Message]:
+        return self._parts.broker().messages("#", self._began_s)
+
+    def _cycles(self, scenario: Scenario, count: int, seed: int) -> list[Cycle]:
+        self._began_s = self._parts.site().clock.now()
+        return self._parts.device().run(scenario, count, seed)
 
     def _prove(self, scenario: Scenario) -> None:
         """A broken rig must not prove a claim: with a wrong CA, TLS would surely be slower."""
         tried: list[Cycle] = []
         for seed, count in enumerate((1, _PROOF_CYCLES - 1)):
             with self._impairment.applied(0.0):
-                cycles = self._parts.device().run(scenario, count, seed)
+                cycles = self._cycles(scenario, count, seed)
             _check_security(scenario, cycles)
             tried += (_unless_not_resumed(scenario, cycle) for cycle in cycles)
             connected = [cycle for cycle in tried[-count:] if cycle.connect_s is not None]
@@ -89,8 +99,15 @@ class ScenarioRunner:
         if scenario.period_s < Scenario.period_s and all("timed out" in cycle.error for cycle in tried):
             why += f". A period of {scenario.period_s:g} s may be too short for that"
         if any(cycle.connect_s is not None for cycle in tried):
+            if heard := self._heard():
+                why += f"; the broker did get a message on the topic {heard[-1].topic!r}"
             raise FirmwareFailure(
                 f"{scenario} connects, but delivered nothing in {_PROOF_CYCLES} loss-free cycles{why}"
+            )
+        if any(cycle.error == _NOT_RESUMED for cycle in tried):
+            raise NeverResumed(
+                f"{scenario} connects, but resumed no session in {_PROOF_CYCLES} loss-free cycles: "
+                "either the firmware does not keep it, or the broker did not resume it"
             )
         raise NeverConnected(f"{scenario} did not connect in {_PROOF_CYCLES} loss-free cycles{why}")
 
@@ -168,5 +185,5 @@ def _curve_warning(scenario: Scenario, cycle: Cycle) -> str:
 
 def _unless_not_resumed(scenario: Scenario, cycle: Cycle) -> Cycle:
     if scenario.security and scenario.security.resume and cycle.connect_s and not cycle.resumed:
-        return replace(cycle, connect_s=None, error="the broker did not resume the session")
+        return replace(cycle, connect_s=None, error=_NOT_RESUMED)
     return cycle

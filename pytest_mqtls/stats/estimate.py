@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from GTC import reporting, ureal
 
+from pytest_mqtls.stats.caveats import caveats, dropped
 from pytest_mqtls.stats.cell import Cell, Errors, Real, Samples
 from pytest_mqtls.stats.formula import Formula, Operation, Term, divisors, evaluate, is_positive, terms, unit
 from pytest_mqtls.stats.intervals import TAIL, clopper_pearson, t_quantile
@@ -36,6 +37,8 @@ class Estimate:
     budget: tuple[tuple[str, float], ...] = ()
     """Each source's standard uncertainty, largest first. They add in quadrature."""
     warnings: tuple[str, ...] = ()
+    retried: int = 0
+    """Blocks of trials that were dropped after a passing fault, and measured again."""
 
     def record(self) -> dict[str, Any]:
         """For JSON, which has no infinity: what is not finite is null."""
@@ -47,6 +50,7 @@ class Estimate:
             "trials": self.trials,
             "budget": dict(self.budget),
             "warnings": list(self.warnings),
+            "retried": self.retried,
         }
 
     def within(self, least: float, most: float) -> "Estimate":
@@ -77,11 +81,7 @@ def estimate(
         found = _banded(formula, result, cells, errors, tail, paired)
     if isinstance(formula, Term) and formula.metric.is_fraction:
         found = found.within(0.0, 1.0)
-    notes = {trial.notes.get("warning") for trials in arms.values() for trial in trials if trial.notes}
-    notes |= {warning for cell in cells.values() for warning in cell.warnings}
-    firsts = [trials[0].values for trials in arms.values()]
-    if len({values.get("timeout_s") for values in firsts}) > 1 and any(map(_timed_out, arms.values())):
-        notes.add("the arms have different time-outs, and some cycles ran into them")
+    notes = caveats(list(arms.values())) | {warning for cell in cells.values() for warning in cell.warnings}
     unresolved = [
         f"not resolved: the power is below the meter's offset limit of {cell.unresolved_w:.2g} W"
         for cell in cells.values()
@@ -92,12 +92,9 @@ def estimate(
         unit=unit(formula),
         modelled=any(cell.modelled for cell in cells.values()),
         trials=min(map(len, arms.values())),
-        warnings=(*sorted(filter(None, notes)), *unresolved[:1]),
+        warnings=(*sorted(notes), *unresolved[:1]),
+        retried=sum(map(dropped, arms.values())),
     )
-
-
-def _timed_out(trials: Sequence[Trial]) -> bool:
-    return any(trial.values.get("timed_out") for trial in trials)
 
 
 def _divided_by_zero(formula: Formula, arms: Arms, tail: float, paired: bool) -> Estimate:

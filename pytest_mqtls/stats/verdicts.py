@@ -31,6 +31,8 @@ class Finding:
     base: Estimate | None = None
     candidate: Estimate | None = None
     """A gate's estimate is the ratio of these two."""
+    identical: bool = False
+    """The two builds have one hash."""
 
     def headline(self) -> str:
         return f"{self.outcome}: {self.statement}: {self.estimate}, {self.estimate.trials} trials per arm"
@@ -50,6 +52,7 @@ class Finding:
             "as_published": list(self.as_published),
             "gate": self.gate,
             "change": self.change,
+            "identical": self.identical,
             "base": self.base and self.base.record(),
             "candidate": self.candidate and self.candidate.record(),
         }

@@ -16,7 +16,7 @@ from typing import Literal, NotRequired
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
-from pytest_mqtls.errors import BadInput
+from pytest_mqtls.errors import BadInput, RigFault
 from pytest_mqtls.store.files import parse_record, read_bytes, write_atomically
 
 FORMAT = 1
@@ -49,9 +49,19 @@ class Night(TypedDict):
     acceptances: list[str]
     metrics: dict[str, Entry]
     """By workload and metric, so a test can be renamed."""
+    run: NotRequired[str]
+    """So that a run which is resumed records no metric twice."""
 
 
 _NIGHT = TypeAdapter(Night)
+
+
+class DamagedBuild(RigFault):
+    """The accepted build can no longer be had as it was."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what}. If it is gone for good, `mqtls accept` moves the reference")
+        self.what = what
 
 
 def is_history(folder: Path) -> bool:
@@ -102,6 +112,7 @@ def write_night(
     firmware: Path | None,
     acceptances: list[str],
     time: datetime | None = None,
+    run: str = "",
 ) -> Path:
     time = time or datetime.now(UTC)
     accepted = firmware is not None and any(entry["status"] == "reference" for entry in metrics.values())
@@ -112,6 +123,7 @@ def write_night(
         commit=commit,
         firmware=_keep(folder, firmware) if accepted and firmware else None,
         acceptances=acceptances,
+        run=run,
         metrics={},
     )
     # A line per metric keeps a diff or a grep readable.
@@ -127,7 +139,9 @@ def write_night(
 def kept_build(folder: Path, name: str) -> Path:
     path = folder / "builds" / name
     if not path.exists():
-        raise BadInput(f"the accepted build is missing from the history: restore {path}")
+        raise DamagedBuild(f"the accepted build is missing from the history: restore {path}")
+    if digest(path) != name.partition("/")[0]:
+        raise DamagedBuild(f"the accepted build in the history has been cut or edited: restore {path}")
     return path
 
 
@@ -152,14 +166,22 @@ def _keep(folder: Path, firmware: Path) -> str:
     """Only ever the bundled firmware or a copy of it, which holds no secret."""
     name = digest(firmware)
     target = folder / "builds" / name
+    if target.exists() and digest(target / _only_name(target)) != name:
+        shutil.rmtree(target)
     if not target.exists():
         draft = target.with_name(f".{name}.{secrets.token_hex(4)}")
-        for file in _files(firmware):
-            copy = draft / file.relative_to(firmware.parent)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, copy)
         try:
+            for file in _files(firmware):
+                copy = draft / file.relative_to(firmware.parent)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, copy)
             draft.rename(target)
-        except OSError:  # another writer was first
-            shutil.rmtree(draft)
-    return f"{name}/{next(target.iterdir()).name}"
+        except OSError:
+            shutil.rmtree(draft, ignore_errors=True)
+            if not target.exists():  # else another writer was first
+                raise
+    return f"{name}/{_only_name(target)}"
+
+
+def _only_name(folder: Path) -> str:
+    return next((path.name for path in folder.iterdir()), "")

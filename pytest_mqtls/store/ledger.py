@@ -126,10 +126,13 @@ class Ledger:
         lines = encode(trials)
         with self._lock:
             self._read_on()
-            with self.file.open("r+b") as file:
-                file.truncate(self._offset)  # the half line that a power cut may have left
-                file.seek(self._offset)
-                file.write(lines)
+            try:
+                with self.file.open("r+b") as file:
+                    file.truncate(self._offset)  # the half line that a power cut may have left
+                    file.seek(self._offset)
+                    file.write(lines)
+            except OSError as error:
+                raise OSError(error.errno, error.strerror, str(self.file)) from None
             self._index(trials, len(lines))
 
     def merge(self, trials: Sequence[Trial]) -> None:

@@ -1,8 +1,10 @@
 """A run's folder: `trials.jsonl`, `summary.json`, the reports and `logs/`."""
 
 import json
+import secrets
 import shutil
 import tempfile
+import time
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -11,7 +13,7 @@ from typing import cast
 
 from filelock import FileLock, Timeout
 
-from pytest_mqtls.errors import BadInput
+from pytest_mqtls.errors import BadInput, cannot_write
 from pytest_mqtls.store.files import parse_record, read_bytes, write_atomically
 from pytest_mqtls.store.ledger import Ledger
 from pytest_mqtls.store.summary import Summary
@@ -33,7 +35,16 @@ class Run:
     Any other run found there moves to `earlier/`: its trials must neither be lost nor decide anything now.
     """
 
-    def __init__(self, folder: Path | None, *, rig: str, setup: str, seed: int, commit: str | None) -> None:
+    def __init__(
+        self,
+        folder: Path | None,
+        *,
+        rig: str,
+        setup: str,
+        seed: int,
+        commit: str | None,
+        resume_within_s: float | None = None,
+    ) -> None:
         started = datetime.now(UTC)
         try:
             self.folder = _made(folder, f"{started:%Y%m%d-%H%M%S}")
@@ -42,9 +53,10 @@ class Run:
         except Timeout:
             raise BadInput(f"another run is writing to {folder}; give this one a folder of its own") from None
         except OSError as error:
-            raise BadInput(f"cannot write the run to {folder or DEFAULT_ROOT}: {error.strerror}") from None
+            raise cannot_write(f"the run to {folder or DEFAULT_ROOT}", error) from None
         self.summary: Summary = {
             "format": FORMAT,
+            "id": secrets.token_hex(8),
             "rig": rig,
             "seed": seed,
             "trials": 0,
@@ -59,10 +71,10 @@ class Run:
             "verdicts": [],
         }
         try:
-            self._make_room()
+            self._make_room(resume_within_s)
             self.ledger = Ledger(self.folder / "trials.jsonl")
             self.ledger.refresh()
-        except BadInput:
+        except (BadInput, OSError):
             self._lock.release()
             raise
         self.resumed = len(self.ledger.trials)
@@ -87,19 +99,28 @@ class Run:
     def close(self, *, finished: bool) -> None:
         self.summary["finished"] = finished
         self.save()
+        self.release()
+
+    def release(self) -> None:
         shutil.rmtree(self.folder / ".locks", ignore_errors=True)
         self._lock.release()
 
-    def _make_room(self) -> None:
+    def _make_room(self, resume_within_s: float | None) -> None:
         if not (self.folder / "summary.json").exists():
             taken = [name for name in _CONTENTS if name != "logs" and (self.folder / name).exists()]
             if taken:
                 raise BadInput(f"{self.folder} holds {taken[0]} but no run; choose another folder")
             return
         earlier = read_summary(self.folder)
-        if earlier.get("finished") is False and all(
-            earlier.get(key) == self.summary.get(key) for key in ("setup", "seed")
+        age_s = time.time() - (self.folder / "summary.json").stat().st_mtime
+        recent = resume_within_s is None or age_s < resume_within_s
+        if (
+            recent
+            and earlier.get("finished") is False
+            and all(earlier.get(key) == self.summary.get(key) for key in ("setup", "seed"))
         ):
+            self.summary["id"] = earlier.get("id", self.summary["id"])
+            (self.folder / "summary.md").unlink(missing_ok=True)  # it spoke of the run as it was then
             return
         (self.folder / "earlier").mkdir(exist_ok=True)
         aside = Path(

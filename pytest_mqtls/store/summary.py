@@ -2,6 +2,24 @@
 
 from typing import Any, NotRequired, TypedDict
 
+FIRST_NIGHT = "this is the first night of the rig"
+"""Starts the notice that a rig has no night in the history."""
+
+
+class Subject(TypedDict):
+    """What the run was about, settled before its first trial."""
+
+    project: str
+    commit: str | None
+    uncommitted: bool
+    firmware: str
+    rig: str
+    base: str | None
+    base_commit: str | None
+    history: str | None
+    notices: list[str]
+    """What may not be as the user meant it."""
+
 
 class Undecided(TypedDict):
     """A test that ended with no verdict."""
@@ -29,6 +47,9 @@ class Summary(TypedDict):
     """By rig and role."""
     verdicts: list[dict[str, Any]]
     """Each is a `Finding.record()`, with the test and the claim that asked for it."""
+    id: NotRequired[str]
+    """Stays the same when the run is resumed."""
+    subject: NotRequired[Subject]
     undecided: NotRequired[list[Undecided]]
     exit_code: NotRequired[int]
     closing: NotRequired[list[str]]

@@ -58,3 +58,9 @@ HARMLESS = {
 def apply(project, change):
     file, old, new = change
     project.edit(f"firmware/core/{file}", old, new)
+
+
+def pause(project):
+    """900 ms before the publish, which costs 30% more energy."""
+    name, old, new = pause_before_publishing(900)
+    project.edit(f"firmware/core/{name}", old, new)

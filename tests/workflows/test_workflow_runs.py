@@ -110,18 +110,22 @@ def test_the_rig_runs_the_commit_that_was_named_and_no_other(project, actions, g
     assert run.results == {"check": "failure", "gate": "skipped", "comment": "skipped"}, run.log
 
 
-def night(actions, event="schedule", switch="true", branch="main"):
+def night(actions, event="schedule", switch="true", branch="main", first_night=False):
     return actions.start(
         "mqtls-nightly.yml",
         github__event_name=event,
         github__ref_name=branch,
         github__event__repository__default_branch="main",
         vars__MQTLS_NIGHTLY=switch,
+        inputs__first_night=first_night,
     )
 
 
 def test_a_red_night_is_kept_too(project, actions):
-    first = night(actions, "workflow_dispatch", switch="")
+    unasked = night(actions)
+    assert unasked.results["measure"] == "failure"
+    assert "first night" in unasked.log
+    first = night(actions, "workflow_dispatch", switch="", first_night=True)
     assert first.results == {"measure": "success", "keep": "success"}, first.log
     assert "baseline" in first.summary
     slow_down(project)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pytest_mqtls.errors import BadInput
+from pytest_mqtls.errors import BadInput, cannot_write
 from pytest_mqtls.system import git
 
 
@@ -42,7 +42,7 @@ class Plan:
                 if self._ignore(name):
                     yield "git-ignored", name
         except OSError as error:
-            raise BadInput(f"cannot write {self.project / name}: {error.strerror}") from None
+            raise cannot_write(self.project / name, error) from None
 
     def _ignore(self, name: Path) -> bool:
         file, line = self.project / name.with_name(".gitignore"), f"/{name.name}".encode()

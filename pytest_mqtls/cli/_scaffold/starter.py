@@ -17,7 +17,8 @@ Next:
   pytest hil_tests -m tls --loss 0.15              # needs no hardware
   git init && git add . && git commit              # on the default branch: a gate needs a base
   pytest hil_tests -m gate --mqtls-against HEAD    # after a change to the firmware
-For a board, edit rig.toml, run `mqtls doctor --rig rig.toml`, and give pytest --rig rig.toml too."""
+For a board, copy the example in rig.toml to board.toml, run `mqtls doctor --rig board.toml`, and give
+pytest --rig board.toml too."""
 
 _ASIDE = "mqtls-firmware"
 _CONFTEST = f'''\
@@ -31,9 +32,10 @@ def pytest_configure(config):
         config.option.mqtls_firmware = str(Path(__file__).parent.parent / "{_ASIDE}")
 '''
 _VIRTUAL_RIG = """\
-# The virtual rig, whose energy and time are modelled. For a board, replace these lines by the example below.
-# This file counts only where it is named: --rig rig.toml, or MQTLS_RIG=rig.toml.
+# The virtual rig, whose energy and time are modelled. The pull requests' gate runs on it.
+# For a board, copy the example below to a file of its own, and name that with --rig or MQTLS_RIG.
 format = 1
+default = true  # this file counts wherever no other rig is named
 name = "virtual"
 
 """

@@ -3,6 +3,7 @@
 import secrets
 import socket
 import threading
+import zlib
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -39,7 +40,7 @@ class Subscriber:
         self._marker = _MARKERS + secrets.token_hex(6)
         self._client: mqtt.Client | None = None
         self._fault = self._version = ""
-        self._acks = self._sent = self._echoed = self._heard = 0
+        self._acks = self._sent = self._echoed = self._heard = self._granted_qos = 0
         self._filters: set[str] = set()
         self._unasked: set[str] = set()
         self._answered: dict[str, None] = {}
@@ -141,7 +142,7 @@ class Subscriber:
 
     def _subscribe(self, client: mqtt.Client, topic: str) -> None:
         before = self._acks
-        client.subscribe(topic)
+        client.subscribe(topic, qos=2)  # so that each message comes with its publisher's QoS
         self._await(lambda: self._acks > before)
         self._filters.add(topic)
 
@@ -166,6 +167,7 @@ class Subscriber:
 
     def _on_subscribe(self, _client: Any, _data: Any, _mid: Any, reasons: Any, _properties: Any) -> None:
         refusal = "the broker refused the subscription; let this user read every topic"
+        self._granted_qos = reasons[0].value
         self._acknowledge(refusal if reasons[0].is_failure else "")
 
     def _on_disconnect(self, *_: Any) -> None:
@@ -180,7 +182,8 @@ class Subscriber:
                 self._echoed = self._sent if message.payload == b"%d" % self._sent else self._echoed
             elif not message.retain and not topic.startswith(_MARKERS):  # a retained one is from the past
                 self._heard += 1
-                self._recent.append(Message(topic, size, self._clock()))
+                qos = message.qos if message.qos < self._granted_qos or message.qos == 2 else None
+                self._recent.append(Message(topic, size, self._clock(), qos, zlib.crc32(message.payload)))
                 if len(self._recent) > self._most_recent:
                     self._forgotten_until_s = self._recent.popleft().time_s
                 if topic.startswith(_PREFIX):

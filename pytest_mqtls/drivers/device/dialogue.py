@@ -22,6 +22,10 @@ class Derailed(RigFault):
     """The board fell silent, restarted, or lost a record. A reset may mend it."""
 
 
+class Stalled(Derailed):
+    """It fell silent or restarted in the middle of its cycles, which the firmware may be to blame for."""
+
+
 class Dialogue:
     """Every method may raise `Crash` or `PortLost`."""
 
@@ -62,13 +66,13 @@ class Dialogue:
         for heard in self._records(job.longest_silence_s):
             kind = heard.record.kind
             if kind == "ready":
-                raise Derailed(f"the board restarted {where} with no sign of a crash; check its power supply")
+                raise Stalled(f"the board restarted {where} with no sign of a crash; check its power supply")
             if kind in ("cycle", "done"):
                 if _place(heard.record, job) != index:
                     raise Derailed(f"a record was lost on the serial line {where}")
                 return heard
         hint = f". {ESP8266.wake_advice}" * (job.scenario.pattern == "odp")
-        raise Derailed(f"the board was silent for {job.longest_silence_s:.0f} s {where}{hint}")
+        raise Stalled(f"the board was silent for {job.longest_silence_s:.0f} s {where}{hint}")
 
     def _start(self) -> None:
         self._watch, self._parser = Watch(self._line), Parser()

@@ -9,13 +9,13 @@ from pydantic import Field
 from pytest_mqtls.drivers.device.board import Board, BoardSettings
 from pytest_mqtls.drivers.device.commands import PASSWORD_VARIABLE, SSID_VARIABLE, wifi_login
 from pytest_mqtls.drivers.device.crashes import Crash
-from pytest_mqtls.drivers.device.dialogue import Derailed, Dialogue
+from pytest_mqtls.drivers.device.dialogue import Derailed, Dialogue, Stalled
 from pytest_mqtls.drivers.device.images import Image, build_image, read_image
 from pytest_mqtls.drivers.device.job import Job, Wifi
 from pytest_mqtls.drivers.device.serial_line import PortLost
 from pytest_mqtls.drivers.device.target import BoardTarget
 from pytest_mqtls.drivers.device.timeline import Timeline
-from pytest_mqtls.errors import BadInput, MqtlsError, NeverConnected, PassingFault, RigFault
+from pytest_mqtls.errors import BadInput, Hang, MqtlsError, NeverConnected, PassingFault, RigFault
 from pytest_mqtls.resources import bundled
 from pytest_mqtls.roles import Broker, Cycle, Device, Site
 from pytest_mqtls.workloads.scenario import Scenario
@@ -86,7 +86,8 @@ class Esp8266:
                 self._ready(image)
             except RigFault as fault:
                 raise RigFault(f"{trouble}. It did not recover: {fault}") from None
-            raise PassingFault(f"{trouble}; {self.board.see_log}") from None
+            kind = Hang if isinstance(trouble, Stalled) else PassingFault
+            raise kind(f"{trouble}; {self.board.see_log}") from None
         self._in_job = False
         return self._timeline.cycles(job, reports)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from pytest_mqtls.drivers.broker.settings import MUTUAL
 from pytest_mqtls.drivers.device.commands import PASSWORD_VARIABLE, SSID_VARIABLE
 from pytest_mqtls.drivers.device.job import Wifi
-from pytest_mqtls.errors import BadInput
+from pytest_mqtls.errors import BadInput, cannot_write
 from pytest_mqtls.roles import Endpoint
 from pytest_mqtls.system.certificates import write_private
 
@@ -34,7 +34,7 @@ def write(path: Path, endpoints: Mapping[str, Endpoint], users_ca: Path | None, 
             path.parent.mkdir(parents=True, exist_ok=True)
             write_private(path, text.encode())
     except OSError as error:
-        raise BadInput(f"cannot write {path}: {error.strerror}") from None
+        raise cannot_write(path, error) from None
 
 
 def _header(endpoints: Mapping[str, Endpoint], users_ca: Path | None, wifi: Wifi) -> str:

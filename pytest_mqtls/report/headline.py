@@ -1,0 +1,74 @@
+"""What every report says first: how the run ended, and what it was about."""
+
+from collections import Counter
+
+from pytest_mqtls.store.summary import FIRST_NIGHT, Summary
+
+_LEFT_OUT = {
+    "not compared": "not compared",
+    "missing part": "skipped for a missing part",
+    "skipped": "skipped",
+    "not run": "not run",
+    "caught a rig fault": "caught a rig fault",
+}
+
+
+def state(summary: Summary) -> str:
+    """It says "passed" only above a verdict, and never above a regression."""
+    code, verdicts = summary.get("exit_code"), summary["verdicts"]
+    if code in (1, 3):
+        return "failed" if code == 1 else "rig fault"
+    if code != 0 and not summary["finished"]:
+        return "interrupted"
+    if any(verdict["outcome"] == "regressed" for verdict in verdicts):
+        return "regressed"
+    if any(verdict["outcome"] == "refuted" and not verdict.get("expected") for verdict in verdicts):
+        return "refuted"
+    if code is None:
+        return "finished"
+    if any(verdict["outcome"] != "inconclusive" for verdict in verdicts):
+        return "passed"
+    return "no verdict"
+
+
+def qualifier(summary: Summary) -> str:
+    """What a reader of the state alone would miss. It follows the state directly, or is empty."""
+    ended = state(summary)
+    if ended in ("regressed", "refuted"):
+        return ", though no test failed"
+    if ended not in ("passed", "no verdict"):
+        return ""
+
+    if firsts := [notice for notice in notices(summary) if notice.startswith(FIRST_NIGHT)]:
+        return f"; {firsts[0]}"
+    counts = Counter(_LEFT_OUT.get(one["status"], "") for one in summary.get("undecided", ()))
+    parts = [f"{count} {'test' if count == 1 else 'tests'} {how}" for how, count in counts.items() if how]
+    if inconclusive := sum(verdict["outcome"] == "inconclusive" for verdict in summary["verdicts"]):
+        parts.insert(0, f"{inconclusive} inconclusive")
+    if any(verdict.get("identical") for verdict in summary["verdicts"]):
+        parts.insert(0, "the two builds are identical")
+    return f" ({'; '.join(parts)})" if parts else ""
+
+
+def subject(summary: Summary) -> dict[str, str]:
+    """The project, firmware, rig, base and history, as people read them."""
+    if "subject" not in summary:
+        return {}
+    meant = summary["subject"]
+    project, base = meant["project"], meant["base"] or "none"
+    if meant["commit"]:
+        project += f", commit {meant['commit'][:12]}" + " with uncommitted changes" * meant["uncommitted"]
+    if meant["base_commit"]:
+        base += f", commit {meant['base_commit'][:12]}"
+    history = meant["history"] or "none"
+    return {
+        "project": project,
+        "firmware": meant["firmware"],
+        "rig": meant["rig"],
+        "base": base,
+        "history": history,
+    }
+
+
+def notices(summary: Summary) -> list[str]:
+    return summary["subject"]["notices"] if "subject" in summary else []
