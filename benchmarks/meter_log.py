@@ -1,6 +1,7 @@
 """Times `mqtls analyze` on meter logs of up to 6 million rows: a minute at 100 kS/s.
 
-Goals: under 10 s and 1 GB, time linear in the rows, and a quick refusal of a file past the limit.
+It fails unless each takes under 5 s of CPU and 600 MB, the time is linear in the rows, and a file past the
+limit is refused quickly. Name some forms, such as `dates`, to time only those.
 """
 
 import json
@@ -9,16 +10,17 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-ROWS = (750_000, 1_500_000, 3_000_000, 6_000_000)
+ROWS = 6_000_000
+FORMS = ("plain", "decimal commas", "dates", "spaces", "two sessions", "a column of units")
+MOST_S, MOST_MB = 5, 600
 VOLTS, AWAKE_UA, ASLEEP_UA, AWAKE_SHARE = 3.3, 70_000, 20, 0.3
 TRUE_W = VOLTS * (AWAKE_UA * AWAKE_SHARE + ASLEEP_UA * (1 - AWAKE_SHARE)) * 1e-6
 
 
 def write_log(path, rows, form):
-    """As a Nordic PPK2 exports it, or with decimal commas, or with dates."""
+    """As a Nordic PPK2 exports it, or in one of the other forms."""
     import numpy as np
     import polars as pl
 
@@ -28,26 +30,29 @@ def write_log(path, rows, form):
     times = {"Timestamp(ms)": sample / 100}
     if form == "dates":
         times = {"Time": np.datetime64("2024-01-31T12:00", "us") + sample * 10}
+    if form == "two sessions":
+        times = {"Timestamp(ms)": sample / 100 + 86_400_000 * (sample >= rows // 2)}
     log = pl.DataFrame({**times, "Current(uA)": current_ua}).with_columns(pl.lit("00000000").alias("D0-D7"))
-    european = {"separator": ";", "decimal_comma": True} if form == "decimal commas" else {}
-    log.write_csv(path, float_precision=3, **european)
+    if form == "a column of units":
+        log = log.select(*times, Current="Current(uA)", Unit=pl.lit("uA"))
+    style = {"decimal commas": {"separator": ";", "decimal_comma": True}, "spaces": {"separator": " "}}
+    log.write_csv(path, float_precision=3, **style.get(form, {}))
 
 
 def analyze(path):
-    """Seconds, peak memory in MB, exit code and output."""
+    """Seconds of CPU on all cores together, peak memory in MB, exit code and output."""
     command = [Path(sys.executable).with_name("mqtls"), "analyze", path, "--voltage", str(VOLTS), "--json"]
-    start_s = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
-    return time.perf_counter() - start_s, usage.ru_maxrss * 1024 / 1e6, process.returncode, output
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, process.returncode, output
 
 
-def main(path):
+def main(path, forms):
     missed, seconds = [], {}
     print(f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
-    for rows, form in [*((n, "plain") for n in ROWS), (ROWS[-1], "decimal commas"), (ROWS[-1], "dates")]:
+    for rows, form in [(ROWS // 2, forms[0]), *((ROWS, form) for form in forms)]:
         # In a process of its own, because a child's peak memory starts at its parent's.
         writer = multiprocessing.Process(target=write_log, args=(path, rows, form))
         writer.start()
@@ -56,21 +61,21 @@ def main(path):
         if code:
             sys.exit(output)
         power_w = json.loads(output)["metrics"]["power"]["value"]
-        print(f"{rows:>10,} rows, {form:<15}{seconds[rows, form]:5.1f} s {peak_mb:5.0f} MB  {power_w:.5f} W")
-        if seconds[rows, form] >= 10 or peak_mb >= 1000 or abs(power_w / TRUE_W - 1) > 1e-3:
+        print(f"{rows:>10,} rows, {form:<18}{seconds[rows, form]:5.1f} s {peak_mb:5.0f} MB  {power_w:.5f} W")
+        if seconds[rows, form] >= MOST_S or peak_mb >= MOST_MB or abs(power_w / TRUE_W - 1) > 1e-3:
             missed.append(f"{rows:,} rows, {form}")
-    if seconds[ROWS[-1], "plain"] > 2.5 * seconds[ROWS[-2], "plain"]:
+    if seconds[ROWS, forms[0]] > 2.5 * seconds[ROWS // 2, forms[0]]:
         missed.append("linear time")
 
     with path.open("w") as file:
         file.writelines("1,2\n" * 1_000_000 for _ in range(51))
     refusal_s, _, code, output = analyze(path)
     print(f"51,000,000 rows: exit {code} after {refusal_s:.1f} s: {output.strip()}")
-    if code != 2 or refusal_s >= 5:
+    if code != 2 or refusal_s >= MOST_S:
         missed.append("quick refusal")
     sys.exit(f"missed: {'; '.join(missed)}" if missed else 0)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder, "log.csv"))
+        main(Path(folder, "log.csv"), sys.argv[1:] or FORMS)

@@ -15,12 +15,13 @@ from pytest_mqtls.store.ledger import read_run
 from pytest_mqtls.tables.cycle_tables import read_cycles
 from pytest_mqtls.tables.meter_logs import MeterLog, read_meter_logs
 from pytest_mqtls.tables.quantities import Choices
-from pytest_mqtls.tables.table import Table
+from pytest_mqtls.tables.table import Numbers, Table
 from pytest_mqtls.trials import Accuracy, Trial
 from pytest_mqtls.workloads.base import number, whole
 
 _NO_LIMITS = "the bands leave out the meter's error: give --gain-limit and --offset-limit"
 _NAMED_SESSIONS = 4
+_FEWEST_FOR_A_PEAK = 6
 
 
 @dataclass(frozen=True)
@@ -109,8 +110,16 @@ def _of_series(log: MeterLog, meter: Accuracy, max_gap_s: float | None) -> Table
     missing = int(np.isnan(log.powers_w).sum())
     counts = {"readings": len(log.powers_w) - missing, "missing": missing}
     found = describe_log(log.powers_w, log.times_s, meter, max_gap_s)
-    warnings = (*log.warnings, *_gaps_in_words(found.sessions), *_no_limits(meter))
+    warnings = (*log.warnings, *_gaps_in_words(found.sessions), *_lone_peak(log.powers_w), *_no_limits(meter))
     return TableFigures(found.figures, counts, log.columns, warnings, found.sessions)
+
+
+def _lone_peak(powers_w: Numbers) -> list[str]:
+    """A glitch looks like a short wake, so it is kept. But it must not set the mean unnoticed."""
+    peak_w, total_w = float(np.fmax.reduce(powers_w)), float(np.sum(powers_w, where=powers_w > 0))
+    if len(powers_w) < _FEWEST_FOR_A_PEAK or peak_w <= 0.5 * total_w:
+        return []
+    return [f"one reading, of {peak_w:.4g} W, outweighs all the others. If it is a glitch, empty its cell"]
 
 
 def _no_limits(meter: Accuracy) -> list[str]:

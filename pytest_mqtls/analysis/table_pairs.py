@@ -13,6 +13,7 @@ from pytest_mqtls.stats.metrics.base import Metric, fraction, mean
 from pytest_mqtls.stats.samples import as_trials
 from pytest_mqtls.stats.trends import outliers
 from pytest_mqtls.tables import samples, series_columns
+from pytest_mqtls.tables.cells import spelling
 from pytest_mqtls.tables.headings import Heading
 from pytest_mqtls.tables.samples import Column
 from pytest_mqtls.tables.table import Numbers, Table
@@ -34,9 +35,12 @@ def table_pairs(
         given = None if samples.is_delivery(both[0]) and len(headings) > 1 else larger_is_better
         for old, new in _matched(tables, both, series, notes):
             name = old.title(several_columns=len(headings) > 1)
-            if not (old.values.any() or new.values.any()) and (old.series or len(headings) > 1):
-                notes.append(f"{name} is 0 throughout both tables")
+            if max(old.values.mean(), new.values.mean()) <= 0 and (old.series or len(headings) > 1):
+                notes.append(f"{name} was not compared: its mean is not above 0, so a ratio has no meaning")
                 continue
+            if _from_or_to_zero(old.values, new.values):
+                notes.append(f"{name} is 0 throughout one table, so the share of rows above 0 was compared")
+                old, new = (replace(one, values=np.sign(one.values)) for one in (old, new))
             metric, why = _metric(tables, old, new, given)
             directions[why].append(name)
             usual = [_without_outliers(path, name, one, notes) for path, one in ((a, old), (b, new))]
@@ -45,6 +49,12 @@ def table_pairs(
             pairs.append(replace(_pair(name, metric, old.values, new.values), without_outliers=second))
     notes += [why.format(_some(names)) for why, names in directions.items()]
     return pairs
+
+
+def _from_or_to_zero(old: Numbers, new: Numbers) -> bool:
+    """Counts, such as of errors, that have no ratio because one side has none."""
+    both = np.append(old, new)
+    return bool(old.any() != new.any() and both.min() >= 0 and not np.isin(both, (0, 1)).all())
 
 
 def _headings(
@@ -63,11 +73,21 @@ def _headings(
         found = [(chosen[0][0], chosen[1][0])]
         if found[0][0].stem != found[0][1].stem:
             notes.append(f"{found[0][0]} of A was compared with {found[0][1]} of B")
+    for heading in () if column else samples.constant_results(tables[0]):
+        new = _counterpart(tables[1], heading)
+        if new and (heading, new) not in found and not _same_first_value(tables, heading, new):
+            found.append((heading, new))
     for side, table in () if column else enumerate(tables):
         used = [pair[side] for pair in found]
         notes += [f"only in {table.path}: {one.text}" for one in chosen[side] if one not in used]
         notes += samples.passed_over(table, used + chosen[side])
     return found
+
+
+def _same_first_value(tables: tuple[Table, Table], old: Heading, new: Heading) -> bool:
+    return bool(
+        np.isclose(samples.values_of(tables[0], old)[0], samples.values_of(tables[1], new)[0], atol=0)
+    )
 
 
 def _counterpart(table: Table, heading: Heading) -> Heading | None:
@@ -94,7 +114,7 @@ def _matched(
     for table, heading, numbers in zip(tables, headings, values, strict=True):
         own = [_counterpart(table, one) or _same_place(table, one) for one in either]
         found = samples.columns(table, heading, numbers, own)
-        sides.append({one.series.casefold(): one for one in found if len(one.values)})
+        sides.append({spelling(one.series): one for one in found if len(one.values)})
     for table, mine, other in zip(tables, sides, reversed(sides), strict=True):
         notes += [f"only in {table.path}: {one.series}" for name, one in mine.items() if name not in other]
     return [(old, sides[1][name]) for name, old in sides[0].items() if name in sides[1]]
@@ -117,7 +137,7 @@ def _metric(tables: tuple[Table, Table], old: Column, new: Column, given: bool |
             f"the units of {name!r} differ: {old.unit or 'none'} in {tables[0].path} and "
             f"{new.unit or 'none'} in {tables[1].path}. Write the same kind of unit in both headings"
         )
-    flags = not old.unit and all(np.isin(one.values, (0, 1)).all() for one in (old, new))
+    flags = all(np.isin(one.values, (0, 1)).all() for one in (old, new))
     for table, one in zip(tables, (old, new), strict=True):
         if one.values.mean() <= 0 and not (flags and (old.values.any() or new.values.any())):
             raise BadInput(f"the mean of {name!r} in {table.path} is not above 0, so a ratio has no meaning")
@@ -126,8 +146,8 @@ def _metric(tables: tuple[Table, Table], old: Column, new: Column, given: bool |
     better, worse = ("larger", "smaller") if larger else ("smaller", "larger")
     why = f"{better} is better for {{}}, as you said"
     if given is None:
-        reason = "with nothing to go by" if guessed is None else "from its name or unit"
-        why = f"assumed {reason}: {better} is better for {{}}. If not, pass --{worse}-is-better"
+        reason = "" if guessed is None else ", judging by the name or unit"
+        why = f"it is assumed that {better} is better for {{}}{reason}. If not, pass --{worse}-is-better"
     if flags:
         return fraction("value", larger_is_better=larger), why
     return mean("value", old.unit, larger_is_better=larger), why

@@ -15,8 +15,8 @@ SHORTEST_LEVEL = 3
 SMALLEST_CHANGE = 0.015
 _PENALTY = 6
 _OUTLIER = 4
-_FAR, _FAR_SHARE = 5, 0.1
-"""An outlier is five times as far from the median as the others are, and a tenth of the median from it."""
+_FAR, _FAR_SHARE = 5, 0.05
+"""An outlier is five times as far from the median as the others are, and at least 5% from it."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class ChangePoint:
 
 
 def outliers(values: Sequence[float] | Samples) -> list[int]:
-    """The places of the few values, at most a fifth, that lie far beyond all the others."""
+    """The places of the few values, at most about a quarter, that lie far beyond all the others."""
     raw = np.asarray(values, dtype=float)
     if (
         len(raw) < SHORTEST_LEVEL or np.isin(raw, (0, 1)).all()
@@ -37,8 +37,9 @@ def outliers(values: Sequence[float] | Samples) -> list[int]:
         return []
     centre = float(np.median(raw))
     distances = np.abs(raw - centre)
-    others = np.sort(distances)[: -max(1, len(raw) // 5)]
-    return np.flatnonzero(distances > max(_FAR * others[-1], _FAR_SHARE * abs(centre))).tolist()
+    others = np.sort(distances)[: -((len(raw) + 1) // 4)]
+    share = _FAR_SHARE if len(raw) >= 2 * SHORTEST_LEVEL else 0.5  # So few values hardly show their scatter.
+    return np.flatnonzero(distances > max(_FAR * others[-1], share * abs(centre))).tolist()
 
 
 def change_points(values: Sequence[float] | Samples) -> list[ChangePoint]:

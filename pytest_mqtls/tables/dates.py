@@ -88,6 +88,8 @@ def _formats(cells: list[str], where: str) -> list[str]:
 
 
 def _date_formats(cell: str) -> list[str]:
+    if re.fullmatch(r"\d{4}-\d\d", cell):
+        return ["%Y-%m"]
     if match := re.match(r"\d{4}([-/.])", cell):
         return [match[1].join(("%Y", "%m", "%d"))]
     if match := re.match(r"\d\d?([-/.])\d\d?\1(\d+)", cell):

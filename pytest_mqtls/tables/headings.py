@@ -42,7 +42,10 @@ UNIT = rf"(?i:{_SPELLINGS})\b|%|{_LOST_PREFIX}[AVWJs]\b"
 
 _BRACKETED = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]:?")
 _LAST_WORD = re.compile(r"(?:(.*?)(?:\sin\s|[\s_/-]+|(?<=[a-z]{3})(?=[A-Z])))?([^\W_]+|%):?")
-_GLUED = re.compile(r"(.+?)([muμn][AVWJ])")
+_GLUED = re.compile(
+    r"(.+?)([muμn][AVWJ]|(?i:(?<=current)[muμn]a|(?<=power)[muμn]w|(?<=voltage)mv|(?<=time)[muμn]s))"
+)
+_INSIDE = re.compile(r"(.+?)[(\[]([^()\[\]]+)[)\]](.+)")
 _WITHIN = re.compile(r"(?i)(.+?)[\s_(\[]+([muμn][wavsj])[\s_)\]]+(.+)")
 _UNIT_FIRST = re.compile(r"(?i)([muμn][wavsj])[\s_]+(.+)")
 _RATE = re.compile(
@@ -50,12 +53,13 @@ _RATE = re.compile(
 )
 _TIME = re.compile(
     r"(elapsed|unix|epoch|rel|relative|up)?(t|ts|time|timestamp|datetime|date|elapsed|epoch)(utc)?"
+    r"|(created|started|start|run|build|commit|recorded|measured)(at|date|timestamp)|starttime|when"
 )
 
 
 def si_unit(written: str) -> tuple[str, float] | None:
     """The SI unit, and how many of it one of these is. Multimeters write `ADC` or `Amp DC` for amperes."""
-    word = written.strip("()[]").replace(" ", "").casefold()
+    word = unicodedata.normalize("NFKC", written).strip("()[].").replace(" ", "").casefold()
     word = re.sub(r"(?<=.)(dc|ac|rms|/op|/iter)$", "", word)
     return _UNITS.get(word) or _SHORT_TIMES.get(word)
 
@@ -108,7 +112,7 @@ class Heading:
             stem, unit = before, unit or word
         elif word.casefold() in _KEPT:
             stem, unit = before or word, unit or word
-        elif match := _WITHIN.fullmatch(name):
+        elif ((match := _INSIDE.fullmatch(name)) and is_unit(match[2])) or (match := _WITHIN.fullmatch(name)):
             stem, unit = match[1] + match[3], unit or match[2]
         elif match := _GLUED.fullmatch(name):
             stem, unit = match[1], unit or match[2]

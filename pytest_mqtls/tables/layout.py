@@ -11,7 +11,16 @@ from pathlib import Path
 
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.tables import serial, spaces
-from pytest_mqtls.tables.cells import MISSING, REMARK, Row, count_values, is_name, is_value, split_number
+from pytest_mqtls.tables.cells import (
+    MISSING,
+    REMARK,
+    Row,
+    count_values,
+    is_name,
+    is_value,
+    split_number,
+    without_colours,
+)
 from pytest_mqtls.tables.headings import Heading, is_unit, lost_prefix
 from pytest_mqtls.tables.row_units import with_units
 
@@ -41,7 +50,7 @@ class Layout:
 
 def find_layout(path: Path) -> Layout:
     text = _top(path)
-    lines = _lines(text)[:_TOP_ROWS]
+    lines = _lines(without_colours(text))[:_TOP_ROWS]
     if serial.holds_labelled_readings(lines):
         return _of_capture(path, serial.labelled_as_table, added_lines=1)
     if serial.has_arrows(lines):
@@ -59,7 +68,7 @@ def _of_capture(path: Path, rewrite: Callable[[list[str]], list[str]], added_lin
             f"{path} is over {serial.MAX_BYTES / 1e6:g} MB, which is the limit for text from a serial "
             "monitor. Split it, or have the sketch print CSV"
         )
-    table = rewrite(_lines(path.read_bytes().decode("utf-8-sig", errors="replace")))
+    table = rewrite(_lines(without_colours(path.read_bytes().decode("utf-8-sig", errors="replace"))))
     layout = _of_table(path, "\n".join(table[:_TOP_ROWS]) + "\n", "\t" if added_lines else "")
     return replace(layout, rewritten="\n".join(table).encode(), added_lines=added_lines)
 
@@ -174,14 +183,24 @@ def _find_headings(path: Path, rows: list[Row]) -> tuple[int, Row, Row]:
         cells = [cell for cell in _cells(row, places) if not re.match(MISSING, cell)]
         return bool(cells) and all(is_unit(cell) or re.fullmatch(r"[(\[].*[)\]]|%", cell) for cell in cells)
 
-    first = next((i for i, row in enumerate(rows) if is_data(row)), len(rows))
+    width = Counter(map(len, later)).most_common(1)[0][0]
+    # Lines of another width above the headings are a preamble, even if they look like data.
+    full = next(i for i, row in enumerate(rows) if len(row) == width)
+    start = full if is_headings(rows[full]) else 0
+    first = next((i for i in range(start, len(rows)) if is_data(rows[i])), len(rows))
     for i in reversed(range(first)):
         if i and is_units(rows[i]) and is_headings(rows[i - 1]) and len(rows[i - 1]) >= len(rows[i]):
             return i + 1, rows[i - 1], rows[i]
+        if i and is_headings(rows[i - 1]) and _shares_a_name(rows[i], rows[i + 1 :]):
+            continue  # It is the first row of data, with a number that cannot be read.
         if is_headings(rows[i]) and len(rows[i]) > places[-1] - 1 and i + 1 < len(rows):
             return i + 1, [rows[i][0].removeprefix("# "), *rows[i][1:]], []
-    width = Counter(map(len, later)).most_common(1)[0][0]
     return min(first, next(i for i, row in enumerate(rows) if len(row) == width and row in valued)), [], []
+
+
+def _shares_a_name(row: Row, below: list[Row]) -> bool:
+    pairs = (pair for other in below if other != row for pair in zip(row, other, strict=False))
+    return any(cell == other and is_name(cell) for cell, other in pairs)
 
 
 def _labels(body: list[Row]) -> Row:

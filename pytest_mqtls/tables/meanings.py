@@ -20,7 +20,7 @@ _FAULT = re.compile(
 )
 _ENDURANCE = re.compile(r"\b(life\w*|uptime|mtbf|autonomy|endurance|battery (days|hours|runtime))\b")
 _COST = re.compile(
-    r"\b(\w*time|latency|delay|duration|jitter|rtt|energy|power|current|charge|cost|overhead|cycles|us(ed|age))\b"
+    r"\b(\w*time|elapsed|latency|delay|duration|jitter|rtt|energy|power|current|charge|cost|overhead|cycles|us(ed|age))\b"
 )
 _MERIT = re.compile(
     r"\b(deliver\w*|success\w*|succeeded|receiv\w+|arrived|acked|ok|pass(ed)?|pdr|prr|availability|reliability"
@@ -44,6 +44,10 @@ def is_setting(heading: Heading) -> bool:
 
 def is_commit(heading: Heading) -> bool:
     return bool(_COMMIT.fullmatch(heading.stem))
+
+
+def is_version(heading: Heading) -> bool:
+    return bool(re.fullmatch(r".*(version|release)|tag|ver|firmware|fw", heading.stem))
 
 
 def named_unit(heading: Heading) -> str:

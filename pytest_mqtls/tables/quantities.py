@@ -18,6 +18,7 @@ _QUANTITIES = {
 }
 _NOT_DRAWN = re.compile(
     r"(tx|rx|rf|transmit|signal|set|target|max|min|peak|reactive|apparent).*"
+    r"|.*(min|max|peak)(power|current|voltage)"
     r"|.*(factor|mode|state|level|limit|range|setpoint|setting|max|min|peak|offset|error|std|stdev|stddev)"
 )
 """Settings and extremes, which are not what the device drew."""

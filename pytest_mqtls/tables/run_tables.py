@@ -1,5 +1,6 @@
 """A table with a row per run: in which order the runs came, and the date and commit of each."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -32,8 +33,10 @@ def read_runs(table: Table, rows: int, measured: list[Heading]) -> Runs:
         order = _oldest_first(_settled(table, heading, ways))
         if not dates.is_time_of_day(table.top(heading)[0]) or any(map(table.holds_dates, others)):
             shown = list(map(_day, ways[0])) if len(ways) == 1 else _as_written(table, heading)
-    elif heading := _number_column(table, others):
+    elif heading := next((one for one in others if table.top(one) and is_stamp(table, one)), None):
         order = _oldest_first(table.numbers(heading))
+    elif heading := next((one for one in others if _counts_down(table, one)), None):
+        order = as_filed[::-1]
     else:
         unread = next((one for one in others if "date" in one.stem or one.names_time), None)
         note = f"{unread} was not read as dates, so the first row was taken as the oldest"
@@ -44,7 +47,7 @@ def read_runs(table: Table, rows: int, measured: list[Heading]) -> Runs:
 
 def _date_column(table: Table, headings: list[Heading]) -> Heading | None:
     clocks = [one for one in headings if table.holds_clock(one)]
-    days = [one for one in headings if table.holds_dates(one)]
+    days = [one for one in headings if table.holds_dates(one) and not meanings.is_version(one)]
     dated = [one for one in clocks if not dates.is_time_of_day(table.top(one)[0])]
     # A bare 00:04:31 may be how long the run took, so it needs a date beside it and a fitting name.
     beside = [one for one in clocks if one.names_time and len(days) == 1]
@@ -52,16 +55,14 @@ def _date_column(table: Table, headings: list[Heading]) -> Heading | None:
     return next((one for one in found if one.names_time), next(iter(found), None))
 
 
-def _number_column(table: Table, headings: list[Heading]) -> Heading | None:
-    """Time stamps, or else run numbers that count down."""
-    if stamp := next((one for one in headings if table.top(one) and is_stamp(table, one)), None):
-        return stamp
-    for one in filter(meanings.is_counter, headings):
-        top = table.top(one)
-        numbered = all(cell.isdecimal() for cell in top) and len(set(top)) > 1
-        if numbered and top == sorted(top, key=int, reverse=True):
-            return one
-    return None
+def _counts_down(table: Table, heading: Heading) -> bool:
+    """Run numbers or versions, with the highest first."""
+    if not (meanings.is_counter(heading) or meanings.is_version(heading)):
+        return False
+    if not all(re.fullmatch(r"[v#]?[0-9]{1,18}(\.[0-9]{1,9})*", cell) for cell in table.top(heading)):
+        return False
+    numbers = [tuple(map(int, re.findall(r"\d+", cell))) for cell in table.top(heading)]
+    return len(set(numbers)) > 1 and numbers == sorted(numbers, reverse=True)
 
 
 def _settled(table: Table, heading: Heading, ways: list[Numbers]) -> Numbers:

@@ -68,7 +68,14 @@ def measurements(table: Table, chosen: str | int | None = None) -> list[Heading]
 def passed_over(table: Table, used: list[Heading]) -> list[str]:
     """A note that names the columns which vary, and could have been meant, but were not used."""
     others = [one for one in _candidates(table) if one not in used and len(set(table.top(one))) > 1]
-    return [f"{table.path}: column {listed(others)} was not used; see --column"] if others else []
+    fix = "--column chooses it, and --series-column gives a result for each of its values"
+    return [f"{table.path}: column {listed(others)} was not used. {fix}"] if others else []
+
+
+def constant_results(table: Table) -> list[Heading]:
+    """Columns that do not vary in this table, but whose name or unit says that they were measured."""
+    constant = [one for one in _candidates(table) if len(set(table.top(one))) == 1]
+    return [one for one in constant if si_unit(one.unit) or meanings.larger_is_better(one.text) is not None]
 
 
 def is_delivery(heading: Heading) -> bool:
@@ -117,7 +124,9 @@ def _candidates(table: Table) -> list[Heading]:
 def _labels_rows(table: Table, heading: Heading) -> bool:
     """An id, a counter, a commit or a time stamp."""
     top = [re.sub(r"[.,]0+$", "", cell) for cell in table.top(heading)]
-    if meanings.is_counter(heading) or meanings.is_commit(heading) or names_series(table, heading):
+    if meanings.is_counter(heading) or meanings.is_commit(heading) or meanings.is_version(heading):
+        return True
+    if names_series(table, heading):
         return True
     if len(top) > 2 and top in ([str(i + first) for i in range(len(top))] for first in (0, 1)):
         return True

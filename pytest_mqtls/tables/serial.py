@@ -10,14 +10,20 @@ from pytest_mqtls.tables.headings import UNIT
 MAX_BYTES = 50_000_000
 RECEIVED = "Received"
 """The heading of the monitor's own time stamps."""
+_CHANNEL = "Channel name"
 
 _MOMENT = rf"((?:(?:{DATE})[ T])?\d\d?:\d\d:\d\d(?:[.,]\d+)?)"
 _ARROW = re.compile(rf"\s*(?:{_MOMENT} -?>|\[{_MOMENT}\])\s?")
 _STAMP = re.compile(rf"\s*\[?{_MOMENT}\]?(?: -?>|[,;:])?\s*")
-_VALUE = r"[-+]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:[eE][-+]?\d+)?(?![.:]?\d|x)|(?i:nan|-?inf|ovf|ol|overload)\b"
-_READING = re.compile(
-    rf"([^\W\d][\w\ufffd ()\[\]/.%-]{{0,40}}?)\s*[:=]\s*({_VALUE})(?:\s*({UNIT})(?!\s*[:=]))?"
+_VALUE = r"[-+]?(?:\d+(?:[.,]\d+)*|\.\d+)(?:[eE][-+]?\d+)?(?![.:]?\d|x)|(?i:nan|-?inf|ovf|ol|overload)\b"
+_LABEL = (
+    r"[^\W\d][\w\ufffd ()\[\]/.%-]{0,40}?\s*(?=[:=])"
+    r"|(?:\w+ )?(?i:current|voltage|power)(?= +[-\d.]+ ?[^\W\d])"
 )
+_READING = re.compile(rf"({_LABEL})[:=]?\s*({_VALUE})(?:\s*({UNIT})(?!\s*[:=]))?")
+_SOURCE = re.compile(r"\W*((?i:ch|channel|sensor|device|board|rail)(?: ?#?\d+| [A-Z]))\b\W*")
+"""As in `CH1: Power: 5 mW`, or on a line of its own above the readings."""
+_OVERFLOW = re.compile(r"(?i)(?!.*\b(no|stack|buffer)\b).*\bover.?(flow|range|load)")
 
 
 def holds_labelled_readings(lines: Sequence[str]) -> bool:
@@ -40,28 +46,46 @@ def has_arrows(lines: Sequence[str]) -> bool:
 
 
 def labelled_as_table(lines: Sequence[str]) -> list[str]:
-    """A line of headings, then a line for each of `lines`. A row ends when one of its labels comes again."""
-    rows: dict[int, dict[str, str]] = {}
-    row: dict[str, str] = {}
-    for place, line in enumerate(lines):
-        stamp, text = _split_stamp(line)
-        readings = [
-            (label.strip(), f"{value} {unit}".strip()) for label, value, unit in _READING.findall(text)
-        ]
-        if readings and (not row or any(label in row for label, _ in readings)):
-            row = rows[place] = {RECEIVED: stamp} if stamp else {}
-        for label, value in readings:
-            # A label that comes twice in a line heads two columns, so that the user is asked which is meant.
-            row[label + " again" * (label in row)] = (
-                value if value[0] in "+-.0123456789" else value.split()[0]
-            )
+    """A line of headings, then a line for each of `lines`."""
+    rows = _rows(lines)
     counts = Counter(label for row in rows.values() for label in row)
     # A label that came once in a long capture belongs to a start-up message.
-    names = [label for label, count in counts.items() if count > 1 or len(rows) < 3]
+    names = [label for label, count in counts.items() if count > 1 or len(rows) < 3 or label == "fault"]
     table = [""] * len(lines)
     for place, row in rows.items():
         table[place] = "\t".join(row.get(name, "") for name in names)
     return ["\t".join(names), *table]
+
+
+def _rows(lines: Sequence[str]) -> dict[int, dict[str, str]]:
+    """By the place of their first line. A row ends when one of its labels comes again."""
+    rows: dict[int, dict[str, str]] = {}
+    row: dict[str, str] = {}
+    channel = ""
+    with_unit: set[str] = set()
+    for place, line in enumerate(lines):
+        stamp, text = _split_stamp(line)
+        source = _SOURCE.match(text)
+        if source and not re.match(_VALUE, text[source.end() :]):
+            channel, text = source[1], text[source.end() :]
+        readings = [(label.strip(), value, unit) for label, value, unit in _READING.findall(text)]
+        if not readings:
+            if row and _OVERFLOW.match(text):
+                row["fault"] = "over range"
+            continue
+        if not row or row.get(_CHANNEL, "") != channel or any(label in row for label, _, _ in readings):
+            row = rows[place] = {
+                name: cell for name, cell in ((RECEIVED, stamp), (_CHANNEL, channel)) if cell
+            }
+        for label, value, unit in readings:
+            cell = f"{value} {unit}".strip() if value[-1].isdigit() else value
+            if unit:
+                with_unit.add(label)
+            elif label in with_unit and value[-1].isdigit():
+                cell = ""  # The line was cut off, perhaps in the middle of the number.
+            # A label that comes twice in a line heads two columns, so that the user is asked which is meant.
+            row[label + " again" * (label in row)] = cell
+    return rows
 
 
 def stamped_as_table(lines: Sequence[str]) -> list[str]:

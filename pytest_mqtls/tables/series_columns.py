@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from pytest_mqtls.errors import BadInput
+from pytest_mqtls.tables.cells import spelling, without_colours
 from pytest_mqtls.tables.headings import Heading, listed
 from pytest_mqtls.tables.meanings import is_commit
 from pytest_mqtls.tables.table import ALL, Numbers, Rows, Table
@@ -19,7 +20,7 @@ _SOURCE = re.compile(
 )
 _SUBJECT = re.compile(
     r"name|series|(metric|benchmark|bench|test|testcase|case|scenario|workload|measurement|quantity|parameter"
-    r"|config|configuration|variant|suite|cipher|function|operation|endpoint|target|platform)(id|name)?"
+    r"|config|configuration|variant|suite|cipher|function|operation|command|endpoint|target|platform)(id|name)?"
 )
 _ANNOTATION = re.compile(
     r".*(note|comment|remark|message|subject|description|status|result|outcome|verdict|error|fault|flag"
@@ -83,7 +84,7 @@ def split(table: Table, headings: list[Heading]) -> dict[str, Rows]:
     groups = np.split(np.argsort(combined, kind="stable"), np.cumsum(np.bincount(combined))[:-1])
     found: dict[str, Rows] = {}
     for rows in sorted(groups, key=lambda rows: int(rows[0])):
-        parts = [texts[codes[rows[0]]] or "(no name)" for texts, codes in columns]
+        parts = [without_colours(texts[codes[rows[0]]]) or "(no name)" for texts, codes in columns]
         found[", ".join(map(_with_heading, headings, parts))] = rows
     return found
 
@@ -96,7 +97,7 @@ def _filled(table: Table, heading: Heading) -> tuple[list[str], np.ndarray]:
     """Letter case does not count, and an empty cell continues the series above it, as merged cells do."""
     texts, codes = table.labels(heading)
     first: dict[str, int] = {}
-    codes = np.array([first.setdefault(text.casefold(), code) for code, text in enumerate(texts)])[codes]
+    codes = np.array([first.setdefault(spelling(text), code) for code, text in enumerate(texts)])[codes]
     if "" in texts:
         codes = codes[np.maximum.accumulate(np.where(codes != texts.index(""), np.arange(len(codes)), 0))]
     return texts, codes
@@ -114,7 +115,7 @@ def _named(table: Table) -> list[Heading]:
         ):
             continue
         texts, codes = table.labels(heading)
-        if len({text.casefold() for text in texts} - {""}) > 1 and not _numbers_rows(texts, len(codes)):
+        if len({spelling(text) for text in texts} - {""}) > 1 and not _numbers_rows(texts, len(codes)):
             found.append(heading)
     return found
 

@@ -39,6 +39,7 @@ _A_NUMBER = (
     "a number, or is an ambiguous one. Use the column's unit, one decimal mark and no thousands "
     "separator, and leave a missing value empty"
 )
+_SPACED_FIX = "Between spaces, each column needs a heading with no space in it, and a missing value needs a -"
 
 
 class Table:
@@ -229,6 +230,12 @@ class Table:
     def read(self, heading: Heading, parse: Callable[[pl.Expr], pl.Expr], due: str) -> Numbers:
         """`due` says what a cell should have been. A word for over range is read as infinity."""
         text, value = pl.col(str(heading.number)), pl.col("value")
+        spaced = self.layout.separator == " "
+        last = (
+            max(one.number for one in self.headings if one == heading or self.holds_numbers(one))
+            if spaced
+            else 0
+        )
         unread = pl.when(value.is_null()).then(text)
         over = unread.str.contains(OVER_RANGE) if due == _A_NUMBER else pl.lit(False)
         frame = self._collect(
@@ -238,14 +245,15 @@ class Table:
                 value=pl.coalesce(value, pl.when(over).then(math.inf).otherwise(math.nan)),
                 wrong=~(unread.str.contains(MISSING) | over).fill_null(True),
                 too_wide=pl.col(str(len(self.headings) + 1)) != "",
+                too_short=(pl.col(str(last)) == "") if spaced else pl.lit(False),
             )
         )
-        if frame["too_wide"].any():
-            row = frame["too_wide"].arg_true()[0]
-            raise BadInput(
-                f"{self.cell(heading, row)} is in a row with more than {len(self.headings)} columns. "
-                "With decimal commas, put semicolons between the columns"
-            )
+        # Between spaces, an empty cell shifts those after it. Only the last row may just be cut off.
+        for misfit, than in ((frame["too_wide"], "more"), (frame["too_short"][:-1], "fewer")):
+            if misfit.any():
+                where = self.cell(heading, misfit.arg_true()[0])
+                fix = _SPACED_FIX if spaced else "With decimal commas, put semicolons between the columns"
+                raise BadInput(f"{where} is in a row with {than} than {len(self.headings)} columns. {fix}")
         if frame["wrong"].any():
             raise BadInput(f"{self.cell(heading, frame['wrong'].arg_true()[0])} is not {due}")
         return frame["value"].to_numpy(writable=True)

@@ -58,9 +58,7 @@ def test_a_cost_that_doubles_has_regressed(tables, name):
 
 def test_the_direction_is_said_and_may_be_given(tables):
     files = tables("x", around(80), around(40))
-    assert (
-        "nothing to go by: smaller is better for x. If not, pass --larger" in mqtls("compare", *files).stdout
-    )
+    assert "assumed that smaller is better for x. If not, pass --larger" in mqtls("compare", *files).stdout
     assert mqtls("compare", *files, "--larger-is-better").exit_code == 1
     assert mqtls("compare", *tables("score", around(40), around(80)), "--smaller-is-better").exit_code == 1
 
@@ -124,6 +122,25 @@ def test_series_have_their_own_units_and_directions(tables):
 )
 def test_other_text_does_not_split_a_table(tables, headings, rows):
     assert ratios(document("compare", *tables(headings, rows, rows))) == {"ratio": 1}
+
+
+@pytest.mark.parametrize(("name", "old", "new"), [("errors", 0, 3), ("wire_bytes", 400, 800)])
+def test_a_result_that_is_constant_in_each_table_is_compared(tables, name, old, new):
+    found = document(
+        "compare", *tables(f"time_ms,{name}", around(5, f"{{}},{old}"), around(5, f"{{}},{new}"))
+    )
+    assert found["metrics"][name]["outcome"] == "regressed"
+
+
+def test_google_benchmarks_preamble_is_skipped(tables):
+    headings = "Running ./b\nLoad Average: 0.5, 0.4, 0.3\nname,iterations,real_time,cpu_time,time_unit,label"
+    files = tables(headings, around(900, '"BM_a",7,{0},{0},us,'), around(1.8, '"BM_a",7,{0},{0},ms,'))
+    assert ratios(document("compare", *files, "--column", "cpu_time")) == {"ratio": 2}
+
+
+def test_a_name_may_be_spelled_in_several_ways(tables):
+    rows = [*around(1, "Parse,{}"), *around(1, "parse.,{}"), *around(9, "send,{}")]
+    assert ratios(document("compare", *tables("name,time_ms", rows, rows[::-1]))) == {"Parse": 1, "send": 1}
 
 
 def test_a_glitch_hides_no_regression(tables):

@@ -95,6 +95,11 @@ def test_one_glitch_does_not_set_the_level(saved, place, glitch):
     assert f"outlier: sleep_uA was {glitch / 1e6:g} A in run {place + 1}" in mqtls("history", path).stdout
 
 
+def test_nor_do_two(saved):
+    found = document("history", table(saved, "x", [80, 81, 2e5, 79, 80, 1.9e5, 80, 80]))
+    assert found["metrics"]["x"]["value"] == pytest.approx(80)
+
+
 def test_glitches_do_not_hide_a_change():
     assert [change.index for change in change_points([100, 0, 100, 100, 1e6, *STEP])] == [12]
 
@@ -140,9 +145,13 @@ def test_runs_are_ordered_by_date(saved, form):
         assert [found["change_points"][0][key] for key in ("previous_commit", "commit")] == ["c7f", "c8f"]
 
 
-def test_runs_that_count_down_are_turned_round(saved):
-    rows = [f"{100 + number},{value}" for number, value in enumerate(STEP)][::-1]
-    assert steps(document("history", table(saved, "build,x", rows))) == [("x", 7, 1.2)]
+@pytest.mark.parametrize(
+    ("heading", "form"),
+    [("build", "{}"), ("version", "1.{}.0"), ("month", "20{}-01"), ("created_at", "17{}000000")],
+)
+def test_runs_that_count_down_are_turned_round(saved, heading, form):
+    rows = [f"{form.format(10 + number)},{value}" for number, value in enumerate(STEP)][::-1]
+    assert steps(document("history", table(saved, f"{heading},x", rows))) == [("x", 7, 1.2)]
 
 
 def test_dates_whose_order_is_not_clear_are_refused(saved):

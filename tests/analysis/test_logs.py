@@ -42,6 +42,14 @@ DRAWS_231_MW = {
     "PlatformIO": "10:00:00.000 > Power: 231 mW / 10:00:00.500 > sent / 10:00:01.000 > Power: 0.231 W",
     "labels after millis": "1000 Power: 231 mW / 2000 Power: 231 mW",
     "a preamble of labels": "Rate: 100 / Range: 1 A / Gain: 2 / power_w / 0.231 / 0.231",
+    "Monsoon": "Main Avg Power (mW),Main Min Power (mW),Main Max Power (mW) / 231,1,500",
+    "units inside names": "Voltage(V) - graph,Current(mA) - graph / 3.3,70",
+    "lower case run together": "voltagemv,currentma / 3300,70",
+    "labels with no colon": "Voltage 3.3 V, Current 70 mA / Voltage 3.3 V, Current 70 mA",
+    "thousands after a label": "Power: 231,000.0 uW / Power: 231,000.0 uW",
+    "a capture that was cut off": "Power: 231 mW / Power: 231 mW / Power: 2",
+    "colour codes": "\x1b[0;32mI (10) ina: Power: 231 mW\x1b[0m / \x1b[0;32mI (20) ina: Power: 231 mW\x1b[0m",
+    "a numbered sensor": "Sensor 1: 231 mW / Sensor 1: 231 mW",
     "labels in a note": "power_w,note / 0.231,retries=2 / 0.231,retries=0",
 }
 
@@ -137,6 +145,17 @@ def test_channels_are_not_pooled(saved, heading, names):
     assert values(document("analyze", path, "--series-column", "none"))["power"] == 3
 
 
+@pytest.mark.parametrize("between", [": ", "\n"])
+def test_nor_are_the_sensors_in_a_serial_capture(saved, between):
+    found = document("analyze", saved(f"CH1{between}Power: 1 W\nCH2{between}Power: 5 W\n" * 3))
+    assert {one["name"]: values(one)["power"] for one in found["series"]} == {"CH1": 1, "CH2": 5}
+
+
+def test_one_reading_that_sets_the_mean_is_named(saved):
+    found = document("analyze", saved("power_w\n" + "0.2\n" * 9 + "99999\n"))
+    assert any("one reading, of 1e+05 W" in warning for warning in found["warnings"])
+
+
 def test_the_phases_of_one_device_are_one_series(saved):
     path = saved(lines("time_s,what,power_w / 0,wake,3 / 1,sleep,1 / 2,wake,3 / 3,sleep,1"))
     assert values(document("analyze", path))["power"] == 2
@@ -172,6 +191,8 @@ def test_a_reading_over_range_is_not_a_missing_one(saved, mark):
         ("Reading,Unit / 70,mW / 3.3,V", "mixes values in V and W"),
         ("duration_s,power_w / 0.3,0.2 / 59.7,0.001", "lengths of time"),
         ("time_s,power_w / 0,1 / 1,1 / 0,2 / 1,2", "started again.*--series-column"),
+        ("Power: 1 W / no overflow / Power: 3 W / Overflow! / Power: 1 W", "line 3, .*over range"),
+        ("t current_ma volts x / 0 70 3.3 9 / 1 3.3 9 / 2 70 3.3 9", "line 3, .*fewer than 4 columns"),
         ("1 100 / 2 105", "one number or several"),
     ],
 )

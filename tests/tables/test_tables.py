@@ -132,6 +132,7 @@ def test_units_come_from_the_heading(text, stem, unit, scale):
         ("size,y_ms\n5,\n8,\n", None, "every value .* is missing"),
         ("Title\n\n" + CLEAN.replace("\n3,6", "\n\n3,about 6"), 2, "line 7, .*'about 6' is not a number"),
         (CLEAN.replace("4.5", "about 4.5"), 2, "line 2, .*'about 4.5'"),
+        ("name,x\nf,4.5?\nf,5\nf,6\n", "x", "line 2, .*is not a number"),
         ("x\nabout 4.5\n5\n6\n", None, "line 2, .*'about 4.5'"),
         (CLEAN.replace("4.5", "4.5 W"), 2, "mixes values in W and s"),
         ("id\tx\n1\t1,234\n2\t5,678\n", "x", "'1,234' is not a number, or is an ambiguous one"),
