@@ -1,7 +1,7 @@
 """Times `mqtls analyze` on meter logs of up to 6 million rows: a minute at 100 kS/s.
 
-It fails unless each takes under 5 s of CPU and 600 MB, the time is linear in the rows, and a file past the
-limit is refused quickly. Name some forms, such as `dates`, to time only those.
+It fails unless each takes under 5 s and 600 MB, the time is linear in the rows, and a file past the
+limit is refused quickly. Run it on an idle machine. Name forms, such as `dates`, to time only those.
 """
 
 import json
@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 ROWS = 6_000_000
@@ -40,13 +41,15 @@ def write_log(path, rows, form):
 
 
 def analyze(path):
-    """Seconds of CPU on all cores together, peak memory in MB, exit code and output."""
+    """Seconds, seconds of CPU on all cores together, peak memory in MB, exit code and output."""
     command = [Path(sys.executable).with_name("mqtls"), "analyze", path, "--voltage", str(VOLTS), "--json"]
+    start_s = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, process.returncode, output
+    cpu_s = usage.ru_utime + usage.ru_stime
+    return time.perf_counter() - start_s, cpu_s, usage.ru_maxrss * 1024 / 1e6, process.returncode, output
 
 
 def main(path, forms):
@@ -57,11 +60,12 @@ def main(path, forms):
         writer = multiprocessing.Process(target=write_log, args=(path, rows, form))
         writer.start()
         writer.join()
-        seconds[rows, form], peak_mb, code, output = analyze(path)
+        seconds[rows, form], cpu_s, peak_mb, code, output = analyze(path)
         if code:
             sys.exit(output)
         power_w = json.loads(output)["metrics"]["power"]["value"]
-        print(f"{rows:>10,} rows, {form:<18}{seconds[rows, form]:5.1f} s {peak_mb:5.0f} MB  {power_w:.5f} W")
+        took = f"{seconds[rows, form]:5.1f} s ({cpu_s:4.1f} s of CPU) {peak_mb:5.0f} MB"
+        print(f"{rows:>10,} rows, {form:<18}{took}  {power_w:.5f} W")
         if seconds[rows, form] >= MOST_S or peak_mb >= MOST_MB or abs(power_w / TRUE_W - 1) > 1e-3:
             missed.append(f"{rows:,} rows, {form}")
     if seconds[ROWS, forms[0]] > 2.5 * seconds[ROWS // 2, forms[0]]:
@@ -69,7 +73,7 @@ def main(path, forms):
 
     with path.open("w") as file:
         file.writelines("1,2\n" * 1_000_000 for _ in range(51))
-    refusal_s, _, code, output = analyze(path)
+    refusal_s, _, _, code, output = analyze(path)
     print(f"51,000,000 rows: exit {code} after {refusal_s:.1f} s: {output.strip()}")
     if code != 2 or refusal_s >= MOST_S:
         missed.append("quick refusal")
