@@ -5,8 +5,9 @@ import os
 import platform
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -59,50 +60,66 @@ def digest(files: Sources, *more: str) -> str:
 
 def executable(files: Sources, flags: Sequence[str], link_flags: Sequence[str], depends_on: str = "") -> Path:
     """`depends_on` stands for whatever else shapes the result, such as the headers of a library."""
-    host = (platform.machine(), depends_on, *flags)
-    linked = cache_dir() / "virtual" / digest(files, *host, *link_flags)
+    linked = _folder() / digest(files, platform.machine(), depends_on, *flags, *link_flags)
     if _is_sound(linked):
         return linked
-    try:
-        linked.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(linked.with_suffix(".lock"), timeout=2 * _LIMIT_S):
-            if not _is_sound(linked):
-                _make(files, host, flags, link_flags, linked)
-    except Timeout:
-        raise RigFault(f"another process has held {linked}.lock for too long; end it") from None
-    except OSError as error:
-        raise RigFault(
-            f"cannot build in {linked.parent}: {error}; make room there, or set MQTLS_HOME to move it"
-        ) from None
+    with _scratch() as scratch, FileLock(linked.with_suffix(".lock"), timeout=2 * _LIMIT_S):
+        if not _is_sound(linked):
+            units = map(str, objects(files, flags, depends_on).values())
+            _gcc([*flags, *units, "-o", "linked", *link_flags], scratch)
+            _keep(scratch / "linked", linked)
     return linked
 
 
-def has_header(header: str, flags: Sequence[str]) -> bool:
-    done = _run_gcc([*flags, "-fsyntax-only", "-include", header, "-xc", os.devnull], Path("/"))
-    return f"{header}: No such file" not in done.errors
-
-
-def _make(
-    files: Sources, host: Sequence[str], flags: Sequence[str], link_flags: Sequence[str], linked: Path
-) -> None:
-    """From a copy of the bytes that were hashed, so an edit meanwhile cannot poison the cache."""
+def objects(files: Sources, flags: Sequence[str], depends_on: str = "") -> dict[str, Path]:
+    """By source file, what `executable` links."""
+    host = (platform.machine(), depends_on, *flags)
     headers = {name: content for name, content in files.items() if name.endswith(".h")}
-    with tempfile.TemporaryDirectory(dir=linked.parent) as folder, ThreadPoolExecutor(4) as pool:
-        scratch = Path(folder)
+    kept = {
+        unit: _folder() / f"{digest(headers | {unit: content}, *host)}.o"
+        for unit, content in files.items()
+        if unit not in headers
+    }
+    missing = [unit for unit, path in kept.items() if not _is_sound(path)]
+    if not missing:
+        return kept
+    # From a copy of the bytes that were hashed, so an edit meanwhile cannot poison the cache.
+    with _scratch() as scratch, ThreadPoolExecutor(4) as pool:
         for name, content in files.items():
             (scratch / name).parent.mkdir(parents=True, exist_ok=True)
             (scratch / name).write_bytes(content)
 
-        def compiled(unit: str) -> str:
-            kept = linked.with_name(digest(headers | {unit: files[unit]}, *host) + ".o")
-            if not _is_sound(kept):
-                _gcc([*flags, "-c", unit, "-o", f"{unit}.o"], scratch)
-                _keep(scratch / f"{unit}.o", kept)
-            return str(kept)
+        def make(unit: str) -> None:
+            _gcc([*flags, "-c", unit, "-o", f"{unit}.o"], scratch)
+            _keep(scratch / f"{unit}.o", kept[unit])
 
-        objects = list(pool.map(compiled, [name for name in files if name not in headers]))
-        _gcc([*flags, *objects, "-o", "linked", *link_flags], scratch)
-        _keep(scratch / "linked", linked)
+        list(pool.map(make, missing))
+    return kept
+
+
+def has_header(header: str, flags: Sequence[str]) -> bool:
+    with _scratch() as scratch:
+        done = _run_gcc([*flags, "-fsyntax-only", "-include", header, "-xc", os.devnull], scratch)
+    return f"{header}: No such file" not in done.errors
+
+
+def _folder() -> Path:
+    return cache_dir() / "virtual"
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    try:
+        _folder().mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=_folder()) as scratch:
+            yield Path(scratch)
+    except Timeout as timeout:
+        raise RigFault(f"another process has held {timeout.lock_file} for too long; end it") from None
+    except OSError as error:
+        raise RigFault(
+            f"cannot build in {_folder()}: {error}; make room on that disk and the temporary one, "
+            "or set MQTLS_HOME to move it"
+        ) from None
 
 
 def _seal_of(kept: Path) -> Path:

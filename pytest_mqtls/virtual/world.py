@@ -4,9 +4,11 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from pathlib import Path
 
 from pytest_mqtls.errors import BadInput, RigFault
 from pytest_mqtls.roles import Counts, Site
+from pytest_mqtls.virtual.network import stopped_clock
 
 _GRID = 2**20
 DEFAULT_DELAY_MS = 3.0
@@ -32,7 +34,9 @@ class World:
 
     def __init__(self) -> None:
         self.loss = 0.0
+        self.burst_packets = 1.0
         self.delay_ms = DEFAULT_DELAY_MS
+        self.jitter_ms = 0.0
         self.counts: Counts | None = None
         self._now_s = 0.0
         self._times_s = [0.0]
@@ -44,6 +48,10 @@ class World:
     def wait_until(self, time_s: float) -> None:
         """The device stays in the state that its last run left it in."""
         self._now_s = max(self._now_s, math.ceil(time_s * _GRID) / _GRID)
+
+    def stopped_clock(self) -> Path:
+        """A library to preload into the broker, which stops its monotonic clocks."""
+        return stopped_clock.library()
 
     def advance(self, changes: Sequence[tuple[float, Power]], span_s: float) -> None:
         """Appends one run, whose times count from the present."""

@@ -1,23 +1,23 @@
 import pytest
 
 from pytest_mqtls import Scenario
-from tests.support.bench.agreement import compare
+from tests.support.bench.agreement import GOAL_AWAKE, GOAL_DELIVERED, figure, host_delay_s, pairs
 
 pytestmark = pytest.mark.heavy
 
-CELLS = [Scenario("odp", qos=0, loss=0.15), Scenario("odp", tls="ecdhe-rsa", qos=1, loss=0.15)]
+PLAIN = [Scenario("odp", qos=2, loss=0.15)]
+TLS = [Scenario("odp", tls="ecdhe-rsa", qos=qos, loss=0.15) for qos in range(3)]
 
-
-def disagreements(folder):
-    found = compare(folder, CELLS, boards=90, cycles=4, virtual_cycles=720, z=2.58)
-    for delivered, _ in found.values():
-        assert 0.5 < delivered.real < 0.95, "the loss must have cost some messages, and not most"
-    return {(cell, one.name): one for cell, figures in found.items() for one in figures if not one.agrees}
+# Both sides lose the same packets, so chance lies only in the host's timing, which parts a few pairs in a
+# thousand. With the goal as the only allowance, chance fails this test in well under one run of 1,000.
 
 
 def test_the_virtual_rig_agrees_with_linux_tcp_at_15_percent_loss(tmp_path):
-    # The kernel's drops have no seed, so one of four figures at 99% misses by chance in a few runs of 100.
-    # As with a claim, a refutation counts when it repeats on fresh trials.
-    first = disagreements(tmp_path / "first")
-    again = disagreements(tmp_path / "again") if first else {}
-    assert [(key, first[key], again[key]) for key in first.keys() & again.keys()] == []
+    found = pairs(tmp_path, [*PLAIN * 2, *TLS], boards=30, cycles=4)
+    for cells in (PLAIN, TLS):
+        paired = [pair for cell in cells for pair in found[cell]]
+        delivered, awake = figure(paired, "delivered"), figure(paired, "awake_s")
+        load = f"the host itself added {host_delay_s(paired):.3f} s to the median wake"
+        assert 0.5 < delivered.real < 0.95, "the loss must have cost some messages, and not most"
+        assert abs(delivered.difference) <= GOAL_DELIVERED, (delivered, load)
+        assert abs(awake.difference) <= GOAL_AWAKE * awake.real, (awake, load)

@@ -1,4 +1,5 @@
 import math
+from statistics import fmean, stdev
 
 import pytest
 
@@ -13,13 +14,18 @@ from pytest_mqtls.workloads.scenario import Scenario
 def test_the_drivers_connect_as_a_rig_file_would_have_them(shared):
     site, broker = shared
     with (
-        device.connect(device.Settings(boot_s=0.5, join_s=1, join_spread=0), site, broker) as board,
+        device.connect(
+            device.Settings(boot_s=0.5, join_s=1, join_spread=0, baud=9600), site, broker
+        ) as board,
         link.connect(link.Settings(delay_ms=50), site, broker),
         meter.connect(meter.Settings(awake_ma=100, sleep_ma=1), site) as watts,
     ):
         [cycle] = board.run(Scenario("odp"), 1, 0)
-        assert (cycle.connect_s, cycle.awake_s) == pytest.approx((0.2, 1.7), abs=1e-4)
-        assert watts.energy_j(cycle.start_s, cycle.end_s) == pytest.approx(3.3 * (0.17 + 0.0083), rel=1e-4)
+        awake_s = 1.7 + cycle.timings["console_bytes"] * 10 / 9600
+        assert (cycle.connect_s, cycle.awake_s) == pytest.approx((0.2, awake_s), abs=1e-4)
+        assert watts.energy_j(cycle.start_s, cycle.end_s) == pytest.approx(
+            3.3 * (0.1 * awake_s + 0.001 * (10 - awake_s)), rel=1e-4
+        )
         assert watts.trace(cycle.start_s, cycle.end_s) == [
             (cycle.start_s, pytest.approx(0.33)),
             (cycle.start_s + cycle.awake_s, pytest.approx(0.0033)),
@@ -52,10 +58,18 @@ def test_loss_is_as_asked_in_each_direction_and_ends_with_the_context(bench):
     assert all(cycle.connect_s < 0.02 for cycle in bench.device.run(Scenario("ce"), 30, 0))
 
 
-@pytest.mark.parametrize("name", ["jitter_ms", "rate_mbit_s"])
-def test_what_the_link_does_not_model_is_refused(bench, name):
-    with pytest.raises(BadInput, match=name), bench.link.impair(Conditions(**{name: 5})):
+def test_what_the_link_does_not_model_is_refused(bench):
+    with pytest.raises(BadInput, match="rate_mbit_s"), bench.link.impair(Conditions(rate_mbit_s=5)):
         pass
+
+
+def test_jitter_spreads_the_connect_time_and_ends_with_the_context(bench):
+    connects_s = [
+        cycle.connect_s for cycle in bench.run(Scenario("odp"), 100, delay_ms=50, jitter_ms=20).cycles
+    ]
+    assert fmean(connects_s) == pytest.approx(0.2, abs=0.008)
+    assert stdev(connects_s) == pytest.approx(0.04 / math.sqrt(3), rel=0.25)  # four crossings
+    assert len({cycle.connect_s for cycle in bench.device.run(Scenario("odp"), 5, 0)}) == 1
 
 
 def test_only_the_recent_past_is_kept_and_other_times_are_refused():

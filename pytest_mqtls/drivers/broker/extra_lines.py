@@ -53,5 +53,5 @@ def added_to(configuration: Configuration, extra: Options) -> Configuration:
         return replace(listener, options=list(options.items()))
 
     per_listener = _OF_EVERY_LISTENER | _OF_TLS_LISTENERS | _OF_MUTUAL_LISTENERS
-    general = [(name, value) for name, value in extra if name not in per_listener]
+    general = [*configuration.options, *(option for option in extra if option[0] not in per_listener)]
     return replace(configuration, listeners=list(map(extended, configuration.listeners)), options=general)

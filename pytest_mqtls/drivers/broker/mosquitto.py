@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pytest_mqtls.drivers.broker import extra_lines, folders, log
-from pytest_mqtls.drivers.broker.config import Configuration, Invocation
+from pytest_mqtls.drivers.broker.config import Configuration, Invocation, Options
 from pytest_mqtls.drivers.broker.listeners import Listeners, plan_listeners
 from pytest_mqtls.drivers.broker.probe import probe
 from pytest_mqtls.drivers.broker.settings import Served, listener_for
@@ -114,7 +114,12 @@ class Mosquitto:
 
 @contextmanager
 def serve(
-    settings: Served, site: Site, launch: Launch, identity: Mapping[str, str], log_dest: str = "stderr"
+    settings: Served,
+    site: Site,
+    launch: Launch,
+    identity: Mapping[str, str],
+    log_dest: str = "stderr",
+    options: Options = (),
 ) -> Iterator[Mosquitto]:
     listeners = plan_listeners(settings, site)
     extra = extra_lines.read(settings.extra_lines, site.base)
@@ -133,7 +138,7 @@ def serve(
             return broker
 
         listeners = listeners.in_folder(folder)
-        ours = listeners.configuration(log_dest)
+        ours = replace(listeners.configuration(log_dest), options=options)
         try:
             broker = started(extra_lines.added_to(ours, extra))
         except RigFault as fault:

@@ -5,13 +5,14 @@ import resource
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Protocol, runtime_checkable
 
 from pytest_mqtls.drivers.broker import folders, log
 from pytest_mqtls.drivers.broker.config import Invocation
 from pytest_mqtls.drivers.broker.listeners import plan_listeners
 from pytest_mqtls.drivers.broker.mosquitto import serve
 from pytest_mqtls.drivers.broker.settings import Served
+from pytest_mqtls.errors import RigFault
 from pytest_mqtls.roles import Broker, Endpoint, Site
 from pytest_mqtls.system.processes import child, program
 
@@ -20,13 +21,22 @@ class Settings(Served):
     pass
 
 
+@runtime_checkable
+class _TimesKeepAlives(Protocol):
+    """A virtual clock. Its network reads each keep-alive from the broker's log, and times it itself."""
+
+    def stopped_clock(self) -> Path: ...
+
+
 @contextmanager
 def connect(settings: Settings, site: Site) -> Iterator[Broker]:
     mosquitto = program("mosquitto", "mosquitto")
 
     @contextmanager
-    def launch(invocation: Invocation, _folder: Path, output: BinaryIO) -> Iterator[Callable[[], bool]]:
+    def launch(invocation: Invocation, folder: Path, output: BinaryIO) -> Iterator[Callable[[], bool]]:
         argv, environment = [mosquitto, *invocation.arguments], os.environ | invocation.variables
+        if isinstance(site.clock, _TimesKeepAlives):
+            environment |= _stopping(site.clock, folder)
         start = output.seek(0, os.SEEK_END)
         with child(argv, env=environment, stdout=output, stderr=output) as process:
             # A device that sleeps never closes its connection, so each wake holds a file for a while.
@@ -44,8 +54,20 @@ def connect(settings: Settings, site: Site) -> Iterator[Broker]:
             yield runs
 
     clear(settings, site)
-    with serve(settings, site, launch, {"kind": "process"}) as broker:
+    options = [("log_dest", "topic")] if isinstance(site.clock, _TimesKeepAlives) else []
+    with serve(settings, site, launch, {"kind": "process"}, options=options) as broker:
         yield broker
+
+
+def _stopping(clock: _TimesKeepAlives, folder: Path) -> dict[str, str]:
+    link = folder / "stopped-clock.so"  # LD_PRELOAD cannot quote a path, and this folder's needs no quotes
+    try:
+        library = clock.stopped_clock()
+    except RigFault:
+        return {}  # what keeps this from being built keeps any device from being built, and is reported there
+    link.unlink(missing_ok=True)
+    link.symlink_to(library)
+    return {"LD_PRELOAD": str(link)}
 
 
 def endpoints(settings: Settings, site: Site) -> dict[str, Endpoint]:

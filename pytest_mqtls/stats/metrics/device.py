@@ -4,6 +4,7 @@ import math
 
 from GTC import sqrt
 
+from pytest_mqtls.errors import BadInput
 from pytest_mqtls.stats.cell import Cell, Real
 from pytest_mqtls.stats.metrics.base import Metric, fraction, mean
 
@@ -49,6 +50,15 @@ def _sleep_power(cell: Cell) -> Real:
     return cell.energy("sleep_energy_j", "sleep_s") / cell.seconds("sleep_s")
 
 
+def _counted(stored: str, unit: str, *, can_be_zero: bool = False) -> Metric:
+    def compute(cell: Cell) -> Real:
+        if any(stored not in trial.values for trial in cell.trials):
+            raise BadInput(f"these trials hold no {stored}, which only the virtual rig counts")
+        return cell.mean(stored)
+
+    return Metric(unit, compute, can_be_zero=can_be_zero)
+
+
 METRICS = {
     "connect_time": Metric("s", lambda cell: _restricted_time(cell, "connect_s")),
     "connect_time_spread": Metric("s", _connect_spread, can_be_zero=True),
@@ -68,6 +78,9 @@ METRICS = {
         metered=True,
     ),
     "wire_bytes": mean("wire_bytes", "B"),
+    "static_ram": _counted("static_ram_bytes", "B"),
+    "flash_erases": _counted("flash_erases", "", can_be_zero=True),
+    "console_bytes": _counted("console_bytes", "B", can_be_zero=True),
 }
 
 GATED = ("energy_per_cycle", "connect_time", "awake_time", "wire_bytes", "delivered")

@@ -1,9 +1,12 @@
 """Compiles a firmware's core with the host engine and the network."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+
+from elftools.elf.elffile import ELFFile
 
 from pytest_mqtls.errors import BadInput, FirmwareFailure, RigFault
 from pytest_mqtls.virtual import compiler
@@ -12,13 +15,16 @@ from pytest_mqtls.virtual.network.wiring import LIBRARY
 SIMULATOR = Path(__file__).with_name("sim")
 _LWIP = Path("/usr/include/lwip")
 COMPILE_FLAGS = (*compiler.FLAGS, "-isystem", str(_LWIP))
-_LINK_FLAGS = (
+LINK_FLAGS = (
     "-rdynamic",  # so that liblwip calls our sys_now
-    "-Wl,--wrap=tcp_connect,--wrap=br_ssl_client_reset,--wrap=br_x509_minimal_init",
+    "-Wl,--wrap=tcp_connect,--wrap=tcp_recved,--wrap=tcp_close,--wrap=tcp_shutdown",
+    "-Wl,--wrap=br_ssl_client_reset,--wrap=br_x509_minimal_init",
     "-llwip",
     "-lbearssl",
     "-lm",
 )
+# An ESP8266 keeps constants in RAM too. `.rodata.cst` holds only operands of the host's own instructions.
+_IN_RAM = re.compile(r"\.(data|bss|rodata)(?!\.cst)")
 _HEADERS = {"stdio.h": "libc6-dev", "lwip/tcp.h": "liblwip-dev", "bearssl/bearssl.h": "libbearssl-dev"}
 
 
@@ -27,6 +33,8 @@ class Build:
     firmware_hash: str
     """Of the core's sources alone."""
     executable: Path
+    static_ram_bytes: int
+    """Of the core's variables and constants, with this host's sizes of pointers."""
 
 
 def build(firmware: Path, extra_flags: Sequence[str] = ()) -> Build:
@@ -34,12 +42,23 @@ def build(firmware: Path, extra_flags: Sequence[str] = ()) -> Build:
     if not core:
         raise BadInput(f"{firmware} is no firmware for the virtual device: it needs C sources in core/")
     flags = [*COMPILE_FLAGS, "-iquote", "core", *extra_flags]
+    sources = core | _own_sources()
     try:
-        executable = compiler.executable(core | _own_sources(), flags, _LINK_FLAGS, _lwip_version())
+        executable = compiler.executable(sources, flags, LINK_FLAGS, _lwip_version())
+        objects = compiler.objects(sources, flags, _lwip_version())
     except compiler.Rejected as rejected:
         _check_headers()
         raise FirmwareFailure(f"the firmware in {firmware} does not compile:\n{rejected.words}") from None
-    return Build(compiler.digest(core), executable)
+    static_ram_bytes = sum(_static_ram_bytes(path) for unit, path in objects.items() if unit in core)
+    return Build(compiler.digest(core), executable, static_ram_bytes)
+
+
+@cache
+def _static_ram_bytes(compiled: Path) -> int:
+    with compiled.open("rb") as file:
+        return sum(
+            section.data_size for section in ELFFile(file).iter_sections() if _IN_RAM.match(section.name)
+        )
 
 
 @cache

@@ -26,7 +26,7 @@ NEEDS = {"broker": "process", "link": "virtual", "meter": "virtual"}
 _BROKER_ADDRESS = "192.0.2.1"
 _BROKER_PORT = 1883
 _SLOWEST_HANDSHAKE_INSTRUCTIONS = 2e9
-_BOARD = "connections=1\nwindow_bytes=2144\n"  # the board's window; Debian's lwIP offers 64 KiB
+_COUNTED = ("wire_bytes", "console_bytes", "flash_erases")
 
 
 class Settings(Section):
@@ -37,6 +37,9 @@ class Settings(Section):
     """The standard deviation of its logarithm."""
     cpu_mhz: float = Field(80, ge=1, le=10_000)
     cycles_per_instruction: float = Field(1.5, ge=0, le=100)
+    baud: int = Field(115_200, ge=300, le=5_000_000)
+    flash_erase_ms: float = Field(45, ge=0, le=60_000)
+    flash_page_ms: float = Field(0.7, ge=0, le=60_000)
 
 
 class VirtualDevice:
@@ -50,6 +53,8 @@ class VirtualDevice:
             name: f"{value:g}" for name, value in settings
         }
         self.log = site.logs / "serial.log"
+        self.pcap: Path | None = None
+        """If set, the packets of each run are added to this file."""
         self._world = world_of(site, "device")
         self._broker = broker
         self._compiler_flags = compiler_flags
@@ -60,6 +65,9 @@ class VirtualDevice:
             "join_us": settings.join_s * 1e6,
             "join_spread": settings.join_spread,
             "instruction_us": self._instruction_us,
+            "baud": settings.baud,
+            "flash_erase_us": settings.flash_erase_ms * 1000,
+            "flash_page_us": settings.flash_page_ms * 1000,
             **{f"cost_{operation}": count for operation, count in costs.instructions().items()},
         }
 
@@ -78,8 +86,8 @@ class VirtualDevice:
                 job.longest_silence_s * 1e6 + _SLOWEST_HANDSHAKE_INSTRUCTIONS * self._instruction_us
             ),
         }
-        with wiring.wired(self._world, self._broker, seed, tls=scenario.security) as network:
-            settings["network"] = network + _BOARD
+        with wiring.wired(self._world, self._broker, seed, tls=scenario.security, pcap=self.pcap) as network:
+            settings["network"] = network
             outcome = simulate(self._build.executable, settings, b"".join(job.lines), 120 + count)
         with self.log.open("ab") as log:
             log.write(
@@ -89,14 +97,14 @@ class VirtualDevice:
         outcome.check(self.log)
         began_s = self._world.now()
         self._account(outcome)
-        return self._cycles(job, outcome, began_s)
+        return self._cycles(job, outcome, began_s, self._build.static_ram_bytes)
 
     def _account(self, outcome: Outcome) -> None:
         changes = [(seconds(time_us), Power(state)) for time_us, state in outcome.seen["power"]]
         self._world.advance([(0.0, Power.AWAKE), *changes], seconds(outcome.seen["end"][0][0]))
         wiring.count(self._world, outcome.seen["up"][0], outcome.seen["down"][0])
 
-    def _cycles(self, job: Job, outcome: Outcome, began_s: float) -> list[Cycle]:
+    def _cycles(self, job: Job, outcome: Outcome, began_s: float, static_ram_bytes: int) -> list[Cycle]:
         """Times, power and bytes are as the simulator saw them, whatever the firmware says."""
         records = Parser().feed(outcome.console)
         for record in records:
@@ -111,16 +119,15 @@ class VirtualDevice:
             )
             raise outcome.failure(what, self.log)
         cycles = []
-        for report, ((start_us, bytes_before), (end_us, bytes_after)) in zip(
-            reports, pairwise(marks), strict=True
-        ):
+        totals = [(*mark, *usage) for mark, usage in zip(marks, outcome.seen["usage"], strict=True)]
+        for report, ((start_us, *before), (end_us, *after)) in zip(reports, pairwise(totals), strict=True):
             start_s, end_s = began_s + seconds(start_us), began_s + seconds(end_us)
             spans = self._world.spans(start_s, end_s)
             awake_s = sum((to_s - from_s for from_s, to_s, state in spans if state is Power.AWAKE), 0.0)
             cycle = job.cycle(report, start_s, end_s, awake_s)
-            cycles.append(
-                replace(cycle, timings={**cycle.timings, "wire_bytes": float(bytes_after - bytes_before)})
-            )
+            used = {name: float(b - a) for name, a, b in zip(_COUNTED, before, after, strict=True)}
+            used["static_ram_bytes"] = float(static_ram_bytes)
+            cycles.append(replace(cycle, timings={**cycle.timings, **used}))
         return cycles
 
 

@@ -14,6 +14,7 @@ _RIG_FAULT = 20
 _NOT_EXECUTABLE = 126
 _NOT_LOADED = 127
 _SHOWN_BYTES = 4000
+_OBSERVED = ("mark", "usage", "power", "up", "down", "end")
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,8 @@ class Outcome:
     console: bytes
     complaint: str
     seen: Mapping[str, list[tuple[int, int]]]
-    """`mark`: (time, wire bytes so far); `power`: (time, state); `up`, `down`: (packets, dropped); `end`."""
+    """`mark`: (time, wire bytes so far), and with each a `usage`: (console bytes, flash erases so far);
+    `power`: (time, state); `up`, `down`: (packets, dropped); `end`."""
 
     def check(self, log: Path) -> None:
         if self.status == _NOT_EXECUTABLE:
@@ -57,7 +59,7 @@ def simulate(executable: Path, settings: Mapping[str, object], job: bytes, limit
             raise RigFault(f"the simulator did not finish within {limit_s:.0f} s") from None
         except OSError as error:
             raise RigFault(f"cannot run the virtual device: {error}") from None
-        seen: dict[str, list[tuple[int, int]]] = {what: [] for what in ("mark", "power", "up", "down", "end")}
+        seen: dict[str, list[tuple[int, int]]] = {what: [] for what in _OBSERVED}
         observations.seek(0)
         for line in observations:
             what, first, second = line.decode().split()

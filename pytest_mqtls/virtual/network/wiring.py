@@ -43,6 +43,8 @@ def wired(
     settings = {
         "seed": seed % 2**64,
         "loss": f"{math.ceil(world.loss * _DRAW_STEPS)}/{_DRAW_STEPS}",
+        "burst_packets": f"{round(world.burst_packets * 1e6)}/{10**6}",
+        "jitter_us": round(world.jitter_ms * 1000),
         "delay_us": round(world.delay_ms * 1000),
         "plain_socket": plain.unix_socket,
         "tls_socket": secure.unix_socket,

@@ -1,14 +1,20 @@
-"""The virtual rig against real Linux TCP: many boards run at once in real time, under nftables' loss."""
+"""The virtual rig against real Linux TCP, in pairs of cycles.
+
+Many boards run at once in real time. Each has a virtual twin with the same seed, so the two join Wi-Fi in the
+same time and lose the same packets, and any difference between them comes from the model of TCP.
+"""
 
 import math
+import operator
 import queue
 import resource
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import replace
 from ipaddress import IPv4Address
-from statistics import fmean, variance
+from statistics import fmean, median, stdev
+from typing import NamedTuple
 
 from pytest_mqtls.drivers.broker import process
 from pytest_mqtls.drivers.device.dialogue import Dialogue
@@ -21,13 +27,21 @@ from pytest_mqtls.resources import bundled
 from pytest_mqtls.roles import Site
 from pytest_mqtls.system.clock import WallClock
 from pytest_mqtls.virtual.host.device import Settings
+from pytest_mqtls.virtual.world import DEFAULT_DELAY_MS
 from pytest_mqtls.workloads.conditions import Conditions
 from tests.support import virtual
 from tests.support.bench import image
 from tests.support.bench.chip import BAUD, PASSWORD, SSID, Chip, Model
 from tests.support.bench.network import HOST_ADDRESS, HOST_INTERFACE, RADIO_INTERFACE, network
 
-_LIKE_VIRTUAL = Model(rom_s=0, **{name: value for name, value in Settings() if hasattr(Model, name)})
+GOAL_DELIVERED, GOAL_AWAKE = 0.015, 0.02
+"""The largest mean differences that count as agreement. The second is a share of the awake time."""
+
+_LIKE_VIRTUAL = Model(
+    rom_s=0,
+    round_trip_s=2 * DEFAULT_DELAY_MS / 1000,
+    **{name: value for name, value in Settings() if hasattr(Model, name)},
+)
 
 
 class Wire:
@@ -55,21 +69,23 @@ class Wire:
             return None
 
 
-@dataclass(frozen=True)
-class Figure:
-    name: str
+class Outcome(NamedTuple):
+    delivered: bool
+    awake_s: float
+
+
+class Figure(NamedTuple):
     virtual: float
     real: float
-    allowed: float
+    error: float
+    """The standard error of their difference."""
 
     @property
-    def agrees(self):
-        return abs(self.virtual - self.real) <= self.allowed
+    def difference(self):
+        return self.virtual - self.real
 
 
-def in_real_time(folder, cells, boards, cycles):
-    """By cell: (delivered, awake_s) of each cycle of that many boards. The cells share one loss."""
-    (loss,) = {cell.loss for cell in cells}
+def in_real_time(folder, fleet, cycles, traces, kernel_drops=False):
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     firmware = build_image(bundled("firmware"), image.build_command())
@@ -78,46 +94,61 @@ def in_real_time(folder, cells, boards, cycles):
     with ExitStack() as stack:
         stack.enter_context(stack.enter_context(network()).entered())
         broker = stack.enter_context(process.connect(process.Settings(address=HOST_ADDRESS), site))
-        link = stack.enter_context(
-            nftables.connect(nftables.Settings(interface=HOST_INTERFACE), site, broker)
-        )
-        fleet = [*cells] * boards
+        if kernel_drops:
+            (loss,) = {cell.loss for cell in fleet.values()}
+            link = stack.enter_context(
+                nftables.connect(nftables.Settings(interface=HOST_INTERFACE), site, broker)
+            )
+            stack.enter_context(link.impair(Conditions(loss)))
 
-        def run(number, cell):
+        def run(number, seed):
+            cell = fleet[seed]
             # Spread over a period, or the host's own queues would look like the cost of TLS.
             time.sleep(cell.period_s * number / len(fleet))
-            with Chip(_LIKE_VIRTUAL, IPv4Address(HOST_ADDRESS) + 1 + number, RADIO_INTERFACE) as chip:
+            pcap = str(traces / f"{seed}-linux.pcap") if traces else ""
+            model = replace(_LIKE_VIRTUAL, seed=seed, loss=0 if kernel_drops else cell.loss, pcap=pcap)
+            with Chip(model, IPv4Address(HOST_ADDRESS) + 1 + number, RADIO_INTERFACE) as chip:
                 chip.flash.write(0, firmware.content)
                 dialogue = Dialogue(Wire(chip))
                 assert dialogue.attention()
                 job = Job(cell, cycles, broker.endpoint(cell.security), Wifi(SSID, PASSWORD))
                 return Timeline(BAUD).cycles(job, dialogue.run(job))
 
-        with link.impair(Conditions(loss)), ThreadPoolExecutor(len(fleet)) as pool:
+        with ThreadPoolExecutor(len(fleet)) as pool:
             runs = list(pool.map(run, range(len(fleet)), fleet))
         received = broker.received([cycle.id for run in runs for cycle in run])
-    samples = {cell: [] for cell in cells}
-    for cell, run in zip(fleet, runs, strict=True):
-        samples[cell] += [(cycle.id in received, cycle.awake_s) for cycle in run]
-    return samples
+    return [[Outcome(cycle.id in received, cycle.awake_s) for cycle in run] for run in runs]
 
 
-def compare(folder, cells, boards, cycles, virtual_cycles, z):
-    """By cell: the two figures. Allowed are `z` standard errors of the difference, plus 0.02 and 3%."""
-    real = in_real_time(folder, cells, boards, cycles)
-    found = {}
-    with virtual.site_and_broker(folder) as (site, broker):
+def in_virtual_time(folder, fleet, cycles, traces):
+    with virtual.site_and_broker(folder, username="mqtls") as (site, broker):
         rig = virtual.Bench(site, broker)
-        for seed, cell in enumerate(cells):
-            result = rig.run(cell, virtual_cycles, seed, delay_ms=0)  # a veth pair has none
-            delivered, awake_s = zip(*real[cell], strict=True)
-            found[cell] = [
-                _figure("delivered", result.delivered, delivered, z, 0.02),
-                _figure("awake_s", [c.awake_s for c in result.cycles], awake_s, z, 0.03 * fmean(awake_s)),
-            ]
+        for seed, cell in fleet.items():
+            rig.device.pcap = traces and traces / f"{seed}-virtual.pcap"
+            result = rig.run(cell, cycles, seed)
+            yield list(map(Outcome, result.delivered, [cycle.awake_s for cycle in result.cycles]))
+
+
+def pairs(folder, cells, boards, cycles, *, first_seed=0, traces=None, kernel_drops=False):
+    """By cell: the (virtual, real) outcomes of each cycle of that many boards."""
+    fleet = dict(enumerate([*cells] * boards, first_seed))
+    real = in_real_time(folder, fleet, cycles, traces, kernel_drops)
+    found = {cell: [] for cell in cells}
+    for cell, *twins in zip(
+        fleet.values(), in_virtual_time(folder, fleet, cycles, traces), real, strict=True
+    ):
+        found[cell] += zip(*twins, strict=True)
     return found
 
 
-def _figure(name, modelled, real, z, margin):
-    error = math.sqrt(sum(variance(map(float, side)) / len(side) for side in (modelled, real)))
-    return Figure(name, fmean(modelled), fmean(real), z * error + margin)
+def host_delay_s(paired):
+    """Most pairs send the same packets, so their median difference is the time that the host itself took."""
+    return median(real.awake_s - modelled.awake_s for modelled, real in paired)
+
+
+def figure(paired, name):
+    modelled, real = (
+        [float(getattr(outcome, name)) for outcome in side] for side in zip(*paired, strict=True)
+    )
+    error = stdev(map(operator.sub, modelled, real)) / math.sqrt(len(paired))
+    return Figure(fmean(modelled), fmean(real), error)

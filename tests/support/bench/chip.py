@@ -5,7 +5,7 @@ on its standard input and output, and the rest in its environment (see `_environ
 an event to `power_fd` and exits with SLEPT. Any other end is a crash, and the chip boots again.
 """
 
-import math
+import itertools
 import os
 import random
 import signal
@@ -70,6 +70,12 @@ class Model:
     join_spread: float = 0.1
     cpu_mhz: float = 200
     cycles_per_instruction: float = 1.0
+    seed: int | None = None
+    """With one, each cycle draws the join time and the losses that a virtual device would."""
+    loss: float = 0.0
+    """In the radio itself, apart from the rig's link."""
+    round_trip_s: float = 0.0
+    pcap: str = ""
     awake_ma: float = 70
     idle_ma: float = 15
     sleep_ma: float = 4
@@ -203,7 +209,9 @@ class Chip:
         )
 
     def _live(self):
-        while not self._stopping.is_set():
+        for boot in itertools.count():
+            if self._stopping.is_set():
+                return
             woke_s, self.asleep = self.power.enter(AWAKE), False
             self.port_present(True)
             self._greet(3)
@@ -211,7 +219,7 @@ class Chip:
             if program is None:
                 self.transmit(b"csum err\r\nets_main.c \r\n", ROM_BAUD)
                 return
-            status = self._run(program, woke_s)
+            status = self._run(program, woke_s, boot)
             if status == SLEPT:
                 slept_s, _, span_s = self.power.events()[-1]
                 self.asleep = True
@@ -222,12 +230,12 @@ class Chip:
                 self.transmit(self._dump(status).encode(), BAUD)
                 self._stopping.wait(self.model.boot_s)
 
-    def _run(self, program, woke_s):
+    def _run(self, program, woke_s, boot):
         uart, far = socket.socketpair()
         with uart, far, os.fdopen(os.memfd_create("program"), "wb", buffering=0) as file:
             file.write(program)
             passed = (file.fileno(), self._rtc, self.flash.fd, self.power.fd)
-            argv, environment = [f"/proc/self/fd/{file.fileno()}"], self._environment(woke_s)
+            argv, environment = [f"/proc/self/fd/{file.fileno()}"], self._environment(woke_s, boot)
             with child(argv, stdin=far, stdout=far, pass_fds=passed, env=environment) as process:
                 far.close()
                 self._process, self.receive = process, lambda data: _send(uart, data)
@@ -239,12 +247,18 @@ class Chip:
                 self.receive = self._ignore
                 return process.wait()
 
-    def _environment(self, woke_s):
+    def _environment(self, woke_s, boot):
         model = self.model
         settings = {
             "clock_starts_s": woke_s + model.rom_s,
             "booted_s": woke_s + model.boot_s,
-            "join_s": model.join_s * math.exp(random.gauss(0, model.join_spread)),
+            "join_s": model.join_s,
+            "join_spread": model.join_spread,
+            "seed": random.getrandbits(48) if model.seed is None else model.seed,
+            "cycles_before": max(boot - 1, 0),  # the first boot only takes the job
+            "loss": model.loss,
+            "round_trip_s": model.round_trip_s,
+            "pcap": model.pcap,
             "instruction_us": model.cycles_per_instruction / model.cpu_mhz,
             "baud": BAUD,
             "rtc_fd": self._rtc,

@@ -15,22 +15,16 @@ import zlib
 from pathlib import Path
 
 from pytest_mqtls.resources import bundled
-from pytest_mqtls.virtual.host.build import COMPILE_FLAGS, SIMULATOR
+from pytest_mqtls.virtual.host.build import COMPILE_FLAGS, LINK_FLAGS, SIMULATOR
+from pytest_mqtls.virtual.network.wiring import LIBRARY
 
 _HEADER = struct.Struct("<8sII")
 _MAGIC = b"EMULATE1"
 _PORT = [
     *sorted(Path(__file__).with_name("port").glob("*.[ch]")),
-    SIMULATOR / "crypto.c",
-    SIMULATOR / "model.h",
+    *(SIMULATOR / name for name in ("crypto.c", "lwip.c", "model.h")),
+    *(LIBRARY / name for name in ("capture.c", "capture.h", "draws.c", "draws.h")),
 ]
-_LINK_FLAGS = (
-    "-s",
-    "-rdynamic",  # so that liblwip calls our sys_now
-    "-Wl,--wrap=tcp_connect,--wrap=br_ssl_client_reset,--wrap=br_x509_minimal_init",
-    "-llwip",
-    "-lbearssl",
-)
 
 
 def pack(program):
@@ -53,11 +47,13 @@ def build_command(folder="core"):
 def main(out, folder):
     units = [*sorted(Path(folder).glob("*.c")), *(path for path in _PORT if path.suffix == ".c")]
     headers = [
-        flag for path in (folder, SIMULATOR, bundled("firmware") / "core") for flag in ("-iquote", path)
+        flag
+        for path in (folder, SIMULATOR, LIBRARY, bundled("firmware") / "core")
+        for flag in ("-iquote", path)
     ]
     with tempfile.TemporaryDirectory() as scratch:
         program = Path(scratch, "program")
-        argv = ["gcc", *COMPILE_FLAGS, "-g0", "-O1", *headers, *units, "-o", program, *_LINK_FLAGS]
+        argv = ["gcc", *COMPILE_FLAGS, "-g0", "-O1", *headers, *units, "-o", program, "-s", *LINK_FLAGS]
         if status := subprocess.call(argv):
             return status
         Path(out).write_bytes(pack(program.read_bytes()))

@@ -55,6 +55,36 @@ def test_a_longer_topic_shows_in_the_wire_bytes(bench, change):
     assert after.cycles[0].timings["wire_bytes"] == before.timings["wire_bytes"] + 6
 
 
+def changed_by(bench, change, code):
+    """What one line after the publish adds to a wake."""
+    before = bench.run(Scenario("odp"), 2).cycles[1]
+    change(PUBLISH, PUBLISH + code)
+    after = bench.run(Scenario("odp"), 2).cycles[1]
+    added = {name: after.timings[name] - value for name, value in before.timings.items()}
+    return added | {"awake_s": after.awake_s - before.awake_s}
+
+
+def test_extra_logging_takes_the_time_of_the_uart_and_its_text_takes_ram(bench, change):
+    added = changed_by(bench, change, f'port_console_write("{"x" * 1151}\\n", 1152);')
+    assert (added["console_bytes"], added["flash_erases"]) == (1152, 0)
+    assert added["awake_s"] == pytest.approx(0.1, abs=1e-4)
+    assert added["static_ram_bytes"] == pytest.approx(1152, abs=32)
+
+
+def test_a_flash_write_takes_an_erase_and_its_pages(bench, change):
+    code = "static uint32_t copy[1024]; port_store_read(copy, 4096); port_store_write(copy, 4096);"
+    added = changed_by(bench, change, code)
+    assert added["flash_erases"] == 1
+    assert added["awake_s"] == pytest.approx(0.045 + 16 * 0.0007, abs=1e-4)
+    assert added["static_ram_bytes"] == pytest.approx(4096, abs=32)
+
+
+def test_a_keep_alive_that_is_too_short_loses_the_connection(bench, change):
+    change("put_pair(keep_alive_s);", "put_pair(keep_alive_s / 20);", "publisher.c")
+    cycles = bench.run(Scenario("co", qos=1), 3).cycles
+    assert [cycle.connect_s is not None and cycle.connect_s > 0.01 for cycle in cycles] == [False, True, True]
+
+
 def test_a_skipped_sleep_is_paid_for_whatever_the_firmware_reports(bench, change):
     change("port_deep_sleep_us(span_us > SHORTEST_SLEEP_US ? span_us : SHORTEST_SLEEP_US);", "")
     result = bench.run(Scenario("odp"), 3)

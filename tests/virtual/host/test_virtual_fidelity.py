@@ -1,10 +1,15 @@
-"""The same seed gives the same figures, and they are those of real Linux TCP."""
+"""The same seed gives the same figures."""
 
+import socket
+import struct
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
 import pytest
 
 from pytest_mqtls.workloads.scenario import Scenario, Tls
 from tests.support.virtual import Bench, site_and_broker
-from tests.support.virtual_reference import CELLS, SETTINGS, compare
 
 SCENARIOS = [
     Scenario("odp", qos=2, loss=0.2),
@@ -30,17 +35,26 @@ def test_a_seed_repeats_exactly_with_new_keys_and_in_another_order(bench, tmp_pa
     assert figures(bench, SCENARIOS[0], 6) != first[0]
 
 
-@pytest.mark.parametrize(
-    "cell",
-    [
-        Scenario("odp", qos=0, loss=0.15),
-        Scenario("odp", qos=2, loss=0.15),
-        Scenario("odp", tls="ecdhe-rsa", qos=1, loss=0.15),
-    ],
-    ids=str,
-)
-def test_it_agrees_with_real_linux_tcp(shared, cell):
-    assert cell in CELLS
-    assert [
-        figure for figure in compare(Bench(*shared, **SETTINGS), cell, 500, 0) if not figure.matches
-    ] == []
+def test_a_seed_repeats_exactly_with_a_broker_that_is_kept_from_running(bench):
+    quiet = [figures(bench, scenario, 5) for scenario in SCENARIOS[2::3]]
+    with ThreadPoolExecutor(1) as pool, socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(str(bench.broker.endpoint(None).unix_socket))
+        credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        broker = psutil.Process(struct.unpack("3i", credentials)[0])
+        running = pool.submit(lambda: [figures(bench, scenario, 5) for scenario in SCENARIOS[2::3]])
+        while not running.done():
+            broker.suspend()
+            try:
+                time.sleep(0.005)
+            finally:
+                broker.resume()
+            time.sleep(0.001)
+    assert running.result() == quiet
+
+
+@pytest.mark.parametrize("tls", [Tls("ecdhe-rsa"), Tls("ecdhe-rsa", rsa_bits=3072, chain=True)], ids=str)
+def test_without_loss_the_broker_sends_nothing_twice_while_the_device_computes(shared, tls):
+    slow, instant = (
+        Bench(*shared, cycles_per_instruction=cycles).run(Scenario("odp", tls=tls), 8) for cycles in (1.5, 0)
+    )
+    assert slow.counts.down_packets == instant.counts.down_packets

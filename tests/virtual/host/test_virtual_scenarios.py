@@ -114,6 +114,8 @@ def test_a_dead_link_gives_time_outs_not_missing_cycles(bench, pattern):
     for cycle in result.cycles:
         assert (cycle.connect_s, cycle.error) == (None, "timed out (opening the TCP connection)")
         untimed_s = cycle.timings["join_s"] if pattern == "ce" else 0
+        if pattern == "odp":  # it sleeps once its record is out
+            untimed_s = cycle.timings["console_bytes"] * 10 / 115_200
         assert cycle.awake_s - untimed_s == pytest.approx(scenario.timeout_s, abs=1e-3)
 
 

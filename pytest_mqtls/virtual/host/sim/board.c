@@ -1,17 +1,20 @@
-/* The port's clock, sleep, memories and console. */
+/* The port's clock, sleep and memories. */
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "sim.h"
 
-#define CONSOLE_LIMIT_BYTES 65536 /* in one cycle */
+#define FLASH_PAGE_BYTES 256
 
 static uint64_t boot_us;
+static struct usage used_before_boot;
 static bool marked;
 
 void board_boot(void) {
     boot_us = lasting->now_us;
+    used_before_boot = lasting->used;
     lasting->boots++;
     board_set_power(AWAKE);
     board_advance_to(boot_us + settings.boot_us);
@@ -52,16 +55,19 @@ uint32_t port_now_us(void) {
     return (uint32_t)board_uptime_us();
 }
 
-static _Noreturn void power_off(enum ending ending) {
+void board_power_off(enum ending ending) {
     network_power_off(network, lasting->now_us);
     check_network();
     _exit(ending);
 }
 
+/* The span counts from the call, but the device stays awake until its console is empty. */
 void port_deep_sleep_us(uint32_t span_us) {
+    uint64_t wake_us = lasting->now_us + span_us;
+    console_flush();
     board_set_power(ASLEEP);
-    board_advance_to(lasting->now_us + span_us);
-    power_off(SLEPT);
+    board_advance_to(wake_us);
+    board_power_off(SLEPT);
 }
 
 void port_mark_cycle(void) {
@@ -69,11 +75,12 @@ void port_mark_cycle(void) {
     bool woke = lasting->boots > 1 && !marked; /* the boot belongs to the cycle that it serves */
     marked = true;
     lasting->cycle_start_us = woke ? boot_us : lasting->now_us;
-    observe("mark", lasting->cycle_start_us, lasting->wire_bytes);
+    struct usage before = lasting->used_before_cycle = woke ? used_before_boot : lasting->used;
+    observe("mark", lasting->cycle_start_us, before.wire_bytes);
+    observe("usage", before.console_bytes, before.flash_erases);
     if (lasting->marks++ > settings.count)
         end(FIRMWARE_FAILURE, "it ran more cycles than the %" PRIu64 " of its job", settings.count);
     draws_next_cycle(&lasting->network.draws);
-    lasting->console_bytes = 0;
     restart_watchdog();
 }
 
@@ -96,30 +103,13 @@ void port_store_read(void *data, size_t size) {
     memcpy(data, lasting->store, checked(size, PORT_STORE_BYTES, "the store"));
 }
 
+/* As on the board: one sector is erased, and then written page by page. */
 bool port_store_write(const void *data, size_t size) {
     memcpy(lasting->store, data, checked(size, PORT_STORE_BYTES, "the store"));
+    lasting->used.flash_erases++;
+    double takes_us = settings.flash_erase_us + howmany(size, FLASH_PAGE_BYTES) * settings.flash_page_us;
+    board_advance_to(lasting->now_us + (uint64_t)takes_us);
     return true;
-}
-
-/* The job is all the input that there is: a device that listens for more has finished. */
-int port_console_read(void) {
-    static uint8_t input[4096];
-    static ssize_t size, taken;
-    if (taken == size) {
-        taken = 0;
-        size = read(STDIN_FILENO, input, sizeof input);
-    }
-    if (size > 0)
-        return input[taken++];
-    power_off(FINISHED);
-}
-
-void port_console_write(const char *text, size_t size) {
-    lasting->console_bytes += size;
-    if (lasting->console_bytes > CONSOLE_LIMIT_BYTES)
-        end(FIRMWARE_FAILURE, "it wrote over %d bytes to the console in one cycle", CONSOLE_LIMIT_BYTES);
-    if (write(STDOUT_FILENO, text, size) != (ssize_t)size)
-        end(RIG_FAULT, "the simulator cannot record the console: %m");
 }
 
 void port_entropy(void *data, size_t size) {

@@ -63,6 +63,9 @@ static void read_settings(void) {
         .join_us = atof(setting("join_us")),
         .join_spread = atof(setting("join_spread")),
         .instruction_us = atof(setting("instruction_us")),
+        .baud = atof(setting("baud")),
+        .flash_erase_us = atof(setting("flash_erase_us")),
+        .flash_page_us = atof(setting("flash_page_us")),
         .observations = atoi(setting("observations")),
     };
 }

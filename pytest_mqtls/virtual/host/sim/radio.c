@@ -10,8 +10,6 @@
 
 #include "sim.h"
 
-#define SEND_BUFFER_BYTES 1072 /* the board's; Debian builds lwIP with 64 KiB */
-
 static struct netif interface;
 static bool joined;
 static uint64_t wire_bytes_at_boot;
@@ -21,22 +19,13 @@ u32_t sys_now(void) {
     return (u32_t)(board_uptime_us() / 1000);
 }
 
-err_t __real_tcp_connect(struct tcp_pcb *pcb, const ip_addr_t *address, u16_t port,
-                         tcp_connected_fn connected);
-
-err_t __wrap_tcp_connect(struct tcp_pcb *pcb, const ip_addr_t *address, u16_t port,
-                         tcp_connected_fn connected) {
-    pcb->snd_buf = SEND_BUFFER_BYTES;
-    return __real_tcp_connect(pcb, address, port, connected);
-}
-
 static err_t transmit(struct netif *netif, struct pbuf *packet, const ip4_addr_t *next_hop) {
     (void)netif, (void)next_hop;
     if (!joined)
         return ERR_RTE;
     uint8_t bytes[MTU_BYTES];
     u16_t size = pbuf_copy_partial(packet, bytes, sizeof bytes, 0);
-    lasting->wire_bytes += size;
+    lasting->used.wire_bytes += size;
     network_send(network, lasting->now_us, bytes, size);
     return ERR_OK;
 }
@@ -48,7 +37,7 @@ static void receive_arrivals(void) {
             continue;
         struct pbuf *copy = pbuf_alloc(PBUF_RAW, size, PBUF_RAM);
         pbuf_take(copy, packet, size);
-        lasting->wire_bytes += size;
+        lasting->used.wire_bytes += size;
         ip4_input(copy, &interface);
     }
     check_network();
@@ -71,17 +60,18 @@ void radio_start(void) {
     netif_set_default(&interface);
     netif_set_link_up(&interface);
     netif_set_up(&interface);
-    wire_bytes_at_boot = lasting->wire_bytes;
+    wire_bytes_at_boot = lasting->used.wire_bytes;
 }
 
 /* Packets and timers are served here alone, so neither is while the device computes. */
 void port_wait_us(uint32_t at_most_us) {
-    uint64_t end_us = lasting->now_us + at_most_us, wire_bytes = lasting->wire_bytes;
+    uint64_t end_us = lasting->now_us + at_most_us, wire_bytes = lasting->used.wire_bytes;
     const struct tcp_pcb *connections = tcp_active_pcbs;
     for (;;) {
         receive_arrivals();
         sys_check_timeouts();
-        if (lasting->now_us >= end_us || lasting->wire_bytes != wire_bytes || tcp_active_pcbs != connections)
+        if (lasting->now_us >= end_us || lasting->used.wire_bytes != wire_bytes ||
+            tcp_active_pcbs != connections)
             return;
         uint64_t timer_us =
             lasting->now_us - board_uptime_us() % 1000 + sys_timeouts_sleeptime() * UINT64_C(1000);
@@ -112,5 +102,5 @@ void port_wifi_doze(bool on) {
 }
 
 uint32_t port_wire_bytes(void) {
-    return (uint32_t)(lasting->wire_bytes - wire_bytes_at_boot);
+    return (uint32_t)(lasting->used.wire_bytes - wire_bytes_at_boot);
 }

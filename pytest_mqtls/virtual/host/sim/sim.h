@@ -11,14 +11,19 @@
 
 extern struct settings {
     uint64_t count, boot_us, cycle_limit_us;
-    double join_us, join_spread, instruction_us;
+    double join_us, join_spread, instruction_us, baud, flash_erase_us, flash_page_us;
     int observations;
 } settings;
+
+struct usage {
+    uint64_t wire_bytes, console_bytes, flash_erases;
+};
 
 /* Each boot is a process, so a deep sleep wipes everything but this. */
 extern struct lasting {
     uint64_t now_us, cycle_start_us;
-    uint64_t boots, marks, wire_bytes, console_bytes;
+    uint64_t boots, marks;
+    struct usage used, used_before_cycle;
     struct network_history network;
     enum power power;
     uint8_t rtc[PORT_RTC_BYTES];
@@ -36,5 +41,9 @@ _Noreturn void board_boot(void);
 uint64_t board_uptime_us(void);
 void board_advance_to(uint64_t time_us);
 void board_set_power(enum power power);
+_Noreturn void board_power_off(enum ending ending);
+
+/* console.c */
+void console_flush(void);
 
 #endif

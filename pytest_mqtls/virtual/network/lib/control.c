@@ -1,7 +1,9 @@
 /* The library's own MQTT connection to the broker. A PINGREQ on it gives the broker a turn, and a
  * subscription on it dates each message in virtual time, whether or not the device used TLS.
+ * The broker's log comes on it too, since only that shows the keep-alive of a device that uses TLS.
  */
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -14,8 +16,9 @@
 #define PATIENCE_S 20 /* of real time: a broker that is silent for so long is dead */
 #define READ_BYTES 4096
 #define RETAINED 1
+#define NOTICES "$SYS/broker/log/N"
 
-enum { CONNACK = 2, PUBLISH, PUBACK, PUBREC, PUBREL, PUBCOMP, PINGREQ = 12, PINGRESP, DISCONNECT };
+enum { CONNACK = 2, PUBLISH, PUBACK, PUBREC, PUBREL, PUBCOMP, SUBSCRIBE, PINGREQ = 12, PINGRESP, DISCONNECT };
 
 int broker_socket(struct network *network) {
     int made = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -68,6 +71,25 @@ static bool fill(struct network *network, size_t size) {
     return !network_fault(network);
 }
 
+/* Such as "New client connected from /tmp/a.sock:0 as sensor (p2, c1, k15, u'name')." */
+static void take_notice(struct network *network, const char *text, size_t size) {
+    static const char opening[] = "New client connected from /";
+    if (!network->speaking || !memmem(text, size, opening, sizeof opening - 1))
+        return;
+    struct relay *relay = &network->speaking->relay;
+    for (size_t at = 0; at < size; at++) {
+        char part[32];
+        unsigned short keep_alive_s;
+        if (text[at] != '(')
+            continue;
+        snprintf(part, sizeof part, "%.*s", (int)(size - at), text + at);
+        if (sscanf(part, "(p%*u, c%*u, k%hu", &keep_alive_s) == 1) {
+            relay->longest_silence_us = keep_alive_s * UINT64_C(1500000); /* MQTT allows one and a half */
+            return;
+        }
+    }
+}
+
 static void take_message(struct network *network, uint8_t flags, const uint8_t *body, size_t size) {
     unsigned qos = flags >> 1 & 3;
     size_t topic_bytes = (size_t)(body[0] << 8 | body[1]), head = 2 + topic_bytes + (qos ? 2 : 0);
@@ -75,6 +97,11 @@ static void take_message(struct network *network, uint8_t flags, const uint8_t *
         return;
     if (qos)
         say(network, (uint8_t[]){(qos == 1 ? PUBACK : PUBREC) << 4, 2, body[head - 2], body[head - 1]}, 4);
+    if (topic_bytes == strlen(NOTICES) && !memcmp(body + 2, NOTICES, topic_bytes)) {
+        take_notice(network, (const char *)body + head, size - head);
+        return;
+    }
+    network->control.carried = true;
     if (!(flags & RETAINED)) /* a retained one is from before we subscribed */
         network_tell(network, (struct network_event){.what = NETWORK_MESSAGE,
                                                      .topic = body + 2,
@@ -104,6 +131,7 @@ static unsigned take_packet(struct network *network) {
         say(network, (uint8_t[]){PUBCOMP << 4, 2, body[0], body[1]}, 4);
     else if (type == CONNACK && (size < 2 || body[1]))
         network_fail(network, "the broker refused the simulator's login; see its log");
+    control->carried |= type == PUBREL; /* the broker may have held messages back until now */
     control->size -= head + size;
     memmove(control->bytes, body + size, control->size);
     return type;
@@ -113,16 +141,23 @@ bool control_ping(struct network *network) {
     if (network->control.socket < 0 || network_fault(network))
         return false;
     say(network, (uint8_t[]){PINGREQ << 4, 0}, 2);
-    bool carried = false;
-    for (unsigned type; (type = take_packet(network)) && type != PINGRESP;)
-        carried |= type == PUBLISH || type == PUBREL;
-    return carried;
+    network->control.carried = false;
+    bool answered = false;
+    /* No half of a packet is left in the buffer, which a forked boot would take with it. */
+    while (!network_fault(network) && (!answered || network->control.size))
+        answered |= take_packet(network) == PINGRESP;
+    return network->control.carried;
+}
+
+static void subscribe(struct network *network, const char *filter, uint8_t qos) {
+    uint8_t packet[64], size = (uint8_t)strlen(filter);
+    memcpy(packet, (uint8_t[]){SUBSCRIBE << 4 | 2, size + 5, 0, 1, 0, size}, 6);
+    memcpy(packet + 6, filter, size);
+    packet[6 + size] = qos;
+    say(network, packet, size + 7u);
 }
 
 void control_open(struct network *network) {
-    /* At QoS 2, so that each message keeps its own. `#` leaves out topics that begin with $, as Amazon's do.
-     */
-    static const uint8_t subscribe[] = "\x82\x0f\0\1\0\1#\2\0\6$aws/#\2";
     network->control.socket = broker_socket(network);
     if (!broker_connect(network, network->control.socket, network->settings.plain_socket)) {
         control_close(network);
@@ -130,8 +165,11 @@ void control_open(struct network *network) {
     }
     say(network, network->settings.login, network->settings.login_bytes);
     take_packet(network);
-    if (network->settings.messages)
-        say(network, subscribe, sizeof subscribe - 1);
+    subscribe(network, NOTICES, 0);
+    if (network->settings.messages) {
+        subscribe(network, "#", 2);      /* at QoS 2, so that each message keeps its own */
+        subscribe(network, "$aws/#", 2); /* `#` leaves out what begins with $, as Amazon's topics do */
+    }
 }
 
 void control_close(struct network *network) {

@@ -14,7 +14,6 @@ enum stream {
     STREAM_ENTROPY,
     STREAM_JITTER_UP,
     STREAM_JITTER_DOWN,
-    STREAM_TIMERS,
     STREAM_ENGINE, /* this and the rest are for an engine's own use */
     STREAM_COUNT = 16
 };

@@ -22,6 +22,9 @@ enum network_direction { NETWORK_UP, NETWORK_DOWN }; /* from the device; to the 
 struct network_history {
     struct draws draws;              /* the engine draws from these too, and begins each cycle */
     uint64_t packets[2], dropped[2]; /* by direction */
+    uint64_t bursts[2];              /* runs of dropped packets */
+    bool losing[2];                  /* whether the last packet was dropped */
+    int64_t remembered_trip_us;      /* Linux keeps it from one connection with a host to the next */
 };
 
 enum network_happening {
@@ -43,6 +46,7 @@ struct network_event {
     const uint8_t *topic, *payload;
     size_t topic_bytes, payload_bytes;
     unsigned qos;
+    bool keep_alive_ran_out; /* why the broker hung up */
 };
 
 /* Must not call the network. */

@@ -4,15 +4,19 @@
 
 #include "link.h"
 #include "segment.h"
+#include "timing.h"
 
 #define MOST_CONNECTIONS 8
+#define MOST_IN_FLIGHT 16 /* segments; an ESP8266's window holds four */
 #define KEPT_BOOTS 16
 
 /* The broker's end of one connection, as a socket to the real broker. */
 struct relay {
     int socket; /* -1 until the device's first byte has chosen a listener */
     bool hung_up;
-    bool watching_records; /* of TLS, until the first with application data */
+    bool left_unread; /* it hung up on bytes that it had not read, for which Linux resets a connection */
+    uint64_t spoke_us, longest_silence_us; /* the device's; the second is 0 while no keep-alive is known */
+    bool watching_records;                 /* of TLS, until the first with application data */
     size_t record_header_seen, record_left;
 };
 
@@ -25,15 +29,26 @@ struct receiver {
     uint64_t ack_due_us;
 };
 
+struct sent {
+    uint32_t end;
+    uint64_t sent_us;
+};
+
 struct sender {
     uint32_t oldest, next, highest; /* unacknowledged; to be sent; ever sent */
+    uint32_t resent_until;          /* what lies before this may have been sent twice */
     size_t queued;                  /* bytes from `oldest` */
     size_t segment_bytes, device_window_bytes;
-    bool fin_acknowledged;
-    unsigned window_segments, repeated_acks, retries;
-    uint64_t resend_due_us, timeout_us, mean_trip_us, trip_spread_us;
-    uint64_t timed_since_us; /* NETWORK_NEVER if no segment can give a round-trip time */
-    uint32_t timed_end;
+    bool fin_sent, fin_acknowledged;
+
+    struct sent flight[MOST_IN_FLIGHT]; /* sent, and not acknowledged */
+    size_t in_flight, window_segments, repeated_acks;
+    bool recovering; /* from a fast retransmit, until `recovery_end` is acknowledged */
+    uint32_t recovery_end, round_end;
+
+    struct timing timing;
+    uint64_t resend_due_us;
+    unsigned syn_acks, retries;
 };
 
 struct buffers {
@@ -57,6 +72,7 @@ struct control {
     int socket; /* -1 while the broker is down */
     uint8_t *bytes;
     size_t size, room;
+    bool carried; /* a message, since the last PINGREQ */
 };
 
 struct network {
@@ -68,6 +84,7 @@ struct network {
     uint64_t now_us; /* of the far side, which runs only when the device looks, and then catches up */
     struct line up, down;
     struct connection connections[MOST_CONNECTIONS];
+    struct connection *speaking; /* whose bytes the broker is dealing with, or NULL */
     struct control control;
     int capture;
 
@@ -100,7 +117,7 @@ void connection_tell(struct connection *connection, enum network_happening what)
 
 /* sender.c */
 void sender_start(struct connection *connection, const struct segment *syn);
-void sender_repeat_syn_ack(struct connection *connection);
+void sender_send_syn_ack(struct connection *connection);
 void sender_take_acknowledgement(struct connection *connection, const struct segment *got);
 void sender_send_queued(struct connection *connection);
 void sender_expire(struct connection *connection);
@@ -115,6 +132,9 @@ void relay_exchange(struct connection *connection, const uint8_t *data, size_t s
 /* Waits until the broker has nothing more to do, and queues all that it has said. */
 void relay_settle(struct network *network);
 void relay_check_silence(struct network *network);
+/* When the keep-alive runs out, and what then happens. */
+uint64_t relay_due_us(const struct relay *relay);
+void relay_expire(struct connection *connection);
 void relay_close(struct connection *connection);
 
 /* control.c */

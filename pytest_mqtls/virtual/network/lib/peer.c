@@ -55,9 +55,8 @@ static bool is_running(const struct connection *connection) {
 
 /* A free place, or else that of the connection which the device is least likely to miss. */
 static struct connection *make_room(struct network *network) {
-    size_t places = network->settings.connections ? network->settings.connections : MOST_CONNECTIONS;
     struct connection *best = network->connections;
-    for (size_t i = 1; i < MIN(places, MOST_CONNECTIONS); i++) {
+    for (size_t i = 1; i < MOST_CONNECTIONS; i++) {
         struct connection *other = &network->connections[i];
         if (other->state == best->state ? other->heard_us < best->heard_us : other->state < best->state)
             best = other;
@@ -95,8 +94,10 @@ static void take_segment(struct connection *connection, const struct segment *go
     if (connection->state == OPEN && (got->size || (got->flags & FIN)))
         receiver_take_data(connection, got);
     if (connection->receiver.finished && connection->sender.fin_acknowledged &&
-        connection->receiver.ack_due_us == NETWORK_NEVER)
+        connection->receiver.ack_due_us == NETWORK_NEVER) {
+        connection->network->history->remembered_trip_us = connection->sender.timing.trip_us;
         connection_close(connection);
+    }
 }
 
 void peer_receive(struct network *network, const struct segment *got) {
@@ -108,7 +109,7 @@ void peer_receive(struct network *network, const struct segment *got) {
         ((got->flags & (SYN | ACK)) == SYN ? accept_connection : refuse)(network, got);
     } else if (got->flags & SYN) {
         if (connection->state == OPENING)
-            sender_repeat_syn_ack(connection);
+            sender_send_syn_ack(connection);
     } else if ((got->flags & ACK) && !AFTER(got->acknowledged, connection->sender.highest)) {
         take_segment(connection, got);
     }
@@ -126,9 +127,10 @@ void peer_send_queued(struct network *network) {
 }
 
 static uint64_t due_us(const struct connection *connection) {
+    uint64_t expiry_us = relay_due_us(&connection->relay);
     if (!is_running(connection))
-        return NETWORK_NEVER;
-    return MIN(connection->receiver.ack_due_us, connection->sender.resend_due_us);
+        return expiry_us;
+    return MIN(expiry_us, MIN(connection->receiver.ack_due_us, connection->sender.resend_due_us));
 }
 
 uint64_t peer_due_us(const struct network *network) {
@@ -143,11 +145,14 @@ void peer_expire(struct network *network) {
         struct connection *connection = &network->connections[i];
         if (due_us(connection) > network->now_us)
             continue;
-        if (connection->receiver.ack_due_us <= network->now_us)
+        if (relay_due_us(&connection->relay) <= network->now_us)
+            relay_expire(connection);
+        else if (connection->receiver.ack_due_us <= network->now_us)
             receiver_expire(connection);
         else
             sender_expire(connection);
     }
+    peer_send_queued(network);
 }
 
 void peer_abandon(struct network *network) {

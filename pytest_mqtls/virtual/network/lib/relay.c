@@ -81,6 +81,7 @@ static bool drain(struct connection *connection) {
         spoke = true;
         sender->queued += (size_t)MAX(part, 0);
         connection->relay.hung_up = part <= 0;
+        connection->relay.left_unread = part < 0 && errno == ECONNRESET;
         if (part <= 0 && connection->state == OPEN && !connection->receiver.finished)
             connection_tell(connection, NETWORK_BROKER_HUNG_UP);
     }
@@ -127,6 +128,8 @@ void relay_exchange(struct connection *connection, const uint8_t *data, size_t s
         return;
     }
     watch_records(connection, data, size);
+    relay->spoke_us = network->now_us;
+    network->speaking = connection;
     if (size && TEMP_FAILURE_RETRY(send(relay->socket, data, size, MSG_NOSIGNAL)) != (ssize_t)size)
         network_fail(network, "the broker stopped reading: %m");
     if (fin)
@@ -139,21 +142,35 @@ void relay_exchange(struct connection *connection, const uint8_t *data, size_t s
     if (fin)
         control_ping(network); /* the end of the stream is read in a turn of its own, which no queue shows */
     relay_settle(network);
+    network->speaking = NULL;
+}
+
+static void hang_up(struct connection *connection) {
+    struct network *network = connection->network;
+    relay_check_silence(network);
+    shutdown(connection->relay.socket, SHUT_RDWR);
+    connection->relay.hung_up = true;
+    control_ping(network);
+    relay_settle(network); /* the broker may now publish the connection's will */
+}
+
+uint64_t relay_due_us(const struct relay *relay) {
+    return is_live(relay) && relay->longest_silence_us ? relay->spoke_us + relay->longest_silence_us
+                                                       : NETWORK_NEVER;
+}
+
+void relay_expire(struct connection *connection) {
+    if (connection->state == OPEN)
+        network_tell(connection->network, (struct network_event){.what = NETWORK_BROKER_HUNG_UP,
+                                                                 .port = connection->ends.broker_port,
+                                                                 .keep_alive_ran_out = true});
+    hang_up(connection);
 }
 
 void relay_close(struct connection *connection) {
-    struct network *network = connection->network;
-    struct relay *relay = &connection->relay;
-    if (relay->socket < 0)
-        return;
-    bool news_to_broker = is_live(relay);
-    if (news_to_broker)
-        relay_check_silence(network);
-    shutdown(relay->socket, SHUT_RDWR);
-    close(relay->socket);
-    relay->socket = -1;
-    if (news_to_broker) { /* it may now publish the connection's will */
-        control_ping(network);
-        relay_settle(network);
-    }
+    if (is_live(&connection->relay))
+        hang_up(connection);
+    if (connection->relay.socket >= 0)
+        close(connection->relay.socket);
+    connection->relay.socket = -1;
 }

@@ -33,10 +33,10 @@ static bool take(const char *name, const char *value, struct network_settings *s
         settings->delay_us = whole;
     else if (!strcmp(name, "loss"))
         settings->loss = fraction(value);
-    else if (!strcmp(name, "connections"))
-        settings->connections = (unsigned)whole;
-    else if (!strcmp(name, "window_bytes"))
-        settings->window_bytes = (unsigned)whole;
+    else if (!strcmp(name, "burst_packets"))
+        settings->burst_packets = fraction(value);
+    else if (!strcmp(name, "jitter_us"))
+        settings->jitter_us = whole;
     else if (!strcmp(name, "messages"))
         settings->messages = whole;
     else if (!strcmp(name, "plain_socket"))

@@ -8,11 +8,9 @@
 #include <stdint.h>
 
 struct network_settings {
-    uint64_t seed, delay_us;
-    double loss;
-    unsigned connections;  /* at one time; 0 for as many as there is room for */
-    unsigned window_bytes; /* caps what the device offers; 0 for no cap */
-    bool messages;         /* whether the observer hears of them */
+    uint64_t seed, delay_us, jitter_us;
+    double loss, burst_packets;
+    bool messages; /* whether the observer hears of them */
     char plain_socket[PATH_MAX], tls_socket[PATH_MAX];
     char capture[PATH_MAX]; /* empty for none */
     uint8_t login[2048];    /* an MQTT CONNECT packet */

@@ -2,7 +2,11 @@
 #ifndef MQTLS_BENCH_H
 #define MQTLS_BENCH_H
 
+#include "draws.h"
 #include "model.h" /* the virtual rig's, whose cryptography and costs are used here too */
+
+/* The same as a virtual device's with the same seed, in the same cycle. */
+extern struct draws bench_draws;
 
 /* From the environment. */
 double bench_setting(const char *name);

@@ -14,6 +14,7 @@
 #define WATCHDOG_S 3 /* of the host's CPU */
 #define CONSOLE_WAIT_MS 200
 
+struct draws bench_draws;
 static uint64_t origin_us;
 
 void end(enum ending ending, const char *format, ...) {
@@ -79,6 +80,7 @@ void port_wifi_doze(bool on) {
 }
 
 void port_mark_cycle(void) {
+    draws_next_cycle(&bench_draws);
 }
 
 static bool moved(ssize_t done, size_t size) {
@@ -127,6 +129,7 @@ void port_entropy(void *data, size_t size) {
 
 int main(void) {
     origin_us = (uint64_t)(bench_setting("clock_starts_s") * 1e6);
+    bench_draws = (struct draws){.seed = bench_setting("seed"), .cycle = bench_setting("cycles_before")};
     bench_feed_watchdog();
     radio_start();
     pause_until((uint64_t)(bench_setting("booted_s") * 1e6));
