@@ -1,5 +1,6 @@
 """Runs the simulator for one job, and reads what it saw."""
 
+import ctypes
 import os
 import subprocess
 from collections.abc import Mapping
@@ -15,6 +16,7 @@ _NOT_EXECUTABLE = 126
 _NOT_LOADED = 127
 _SHOWN_BYTES = 4000
 _OBSERVED = ("mark", "usage", "power", "up", "down", "end")
+_CLOSE_ON_EXEC = 1
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,11 @@ def simulate(executable: Path, settings: Mapping[str, object], job: bytes, limit
 
 def _memory(content: bytes = b"") -> BinaryIO:
     """A file that no disk sees, since a job holds keys."""
-    file = os.fdopen(os.memfd_create("mqtls"), "w+b")
+    # Python's own os.memfd_create is missing from the builds that conda and uv install.
+    descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(b"mqtls", _CLOSE_ON_EXEC)
+    if descriptor < 0:
+        raise RigFault(f"cannot make a file in memory: {os.strerror(ctypes.get_errno())}")
+    file = os.fdopen(descriptor, "w+b")
     file.write(content)
     file.seek(0)
     return file
