@@ -50,7 +50,6 @@ void join_forget_channel(void) {
 
 static void associated(void) {
     state.channel = state.found_on;
-    state.drawn = false;
     chip_rtc_memory(chip)[CHANNEL_WORD] = CHANNEL_MARK + state.channel;
     bool replaced = setting_is_set("join_s");
     state.request.associated(replaced ? 0 : (uint64_t)(state.factor * setting_ticks("dhcp_ms")));
@@ -160,7 +159,7 @@ void join_start(const struct join_request *request) {
 void join_finished(void) {
     if (!state.timing)
         return;
-    state.timing = false;
+    state.timing = state.drawn = false;
     wire_put("join_time %" PRIu64, (now() - state.began_at) / TICKS_PER_US);
     wire_end();
 }

@@ -1,0 +1,165 @@
+"""Boot, sleep and the supply current."""
+
+import pytest
+
+from pytest_mqtls.virtual.lx106.results import Stop
+from pytest_mqtls.workloads.board import Board
+from tests.support.lx106.puppet import booted, charge_mc, udp_packet
+
+pytestmark = pytest.mark.heavy
+
+LIGHT_SLEEP = 1
+
+
+def about(expected):
+    return pytest.approx(expected, rel=0.01)
+
+
+def boot_ms(puppet):
+    loaded_kb = (
+        sum(len(one.content) for one in puppet.engine.image.segments if one.address < 0x40200000) / 1000
+    )
+    return 1000 * (puppet.times_s("setup")[0] - puppet.times_s("boot")[0]) - 0.33 * loaded_kb
+
+
+@pytest.mark.parametrize(
+    ("wake_option", "power_up_option", "rf_ms"),
+    [(0, 0, 20), (1, 0, 20), (2, 0, 2), (4, 0, 0), (0, 2, 2), (0, 3, 200)],
+)
+def test_the_start_of_the_radio_follows_the_options(image, wake_option, power_up_option, rf_ms):
+    with booted(image, board=Board(returns={"power_up_option": power_up_option})) as puppet:
+        puppet.call("system_deep_sleep_set_option", wake_option)
+        puppet.sleep()
+        puppet.wake()
+        assert boot_ms(puppet) == pytest.approx(100 + rf_ms, abs=0.1)
+        assert charge_mc(puppet.span) == about(35 * 0.1005 + 120 * rf_ms / 1000)
+
+
+def test_boot_s_replaces_the_whole_boot(image):
+    with booted(image, boot_s=0.5) as puppet:
+        assert puppet.times_s("setup") == [pytest.approx(0.5, abs=1e-4)]
+
+
+@pytest.mark.parametrize(
+    ("mode", "mhz", "idle_ma", "busy_ma"),
+    [(0, 80, 16, 20), (0, 160, 18, 24), (1, 80, 70, 74), (2, 160, 72, 78)],
+)
+def test_the_current_follows_radio_clock_and_processor(puppet, mode, mhz, idle_ma, busy_ma):
+    puppet.call("wifi_set_opmode_current", mode)
+    puppet.call("system_update_cpu_freq", mhz)
+    assert puppet.mean_ma(500) == about(idle_ma)
+    assert puppet.mean_ma(500, "ets_delay_us") == about(busy_ma)
+
+
+def test_a_radio_that_woke_disabled_draws_nothing(puppet):
+    puppet.call("system_deep_sleep_set_option", 4)
+    puppet.sleep()
+    puppet.wake()
+    puppet.call("wifi_set_opmode_current", 1)
+    assert puppet.mean_ma(500) == about(16)
+
+
+def test_the_key_is_derived_at_160_mhz(puppet):
+    puppet.join()
+    assert dict(puppet.span.current)[round(puppet.times_s("key")[0] * 1e6)] == about(78)
+
+
+def test_a_frame_costs_its_time_in_the_air(puppet):
+    puppet.join()
+    charges_mc = []
+    for size in (100, 1200):
+        puppet.forget()
+        puppet.exchange(udp_packet((10, 0, 0, 9), 9, bytes(size)))
+        awake_s = (puppet.span.end_us - puppet.span.start_us) / 1e6
+        charges_mc.append(charge_mc(puppet.span) - 70 * 0.05 - 74 * (awake_s - 0.05))
+    assert charges_mc[1] - charges_mc[0] == about((170 - 70) * 1100 * 8 / 11e6)
+
+
+def test_an_erase_takes_its_time_and_current(puppet):
+    puppet.forget()
+    assert puppet.call("spi_flash_erase_sector", 500) == 0
+    assert (puppet.span.end_us - puppet.span.start_us, charge_mc(puppet.span)) == about((45_000, 35 * 0.045))
+
+
+@pytest.mark.parametrize(("dtim", "modem_ma", "light_ma"), [(1, 17.6, 3.7), (3, 16.5, 1.9), (10, 16.2, 1.3)])
+def test_automatic_sleep(image, dtim, modem_ma, light_ma):
+    with booted(image, dtim=dtim) as puppet:
+        puppet.join()
+        assert puppet.mean_ma(7000) == about(70)
+        puppet.delay(500)
+        assert puppet.mean_ma(10_000) == about(modem_ma)
+        puppet.call("wifi_set_sleep_type", LIGHT_SLEEP)
+        assert puppet.mean_ma(10_000) == pytest.approx(light_ma, abs=0.05)
+        assert puppet.mean_ma(90) == about(modem_ma)
+        assert puppet.mean_ma(90, "ets_delay_us") == about(74)
+        puppet.call("wifi_set_sleep_type", 0)
+        assert puppet.mean_ma(1000) == about(70)
+
+
+def test_light_sleep_begins_when_the_traffic_has_died_down(puppet):
+    puppet.call("wifi_set_sleep_type", LIGHT_SLEEP)
+    puppet.join()
+    puppet.exchange(udp_packet((10, 0, 0, 9), 9, b"x"), wait_ms=1)
+    assert puppet.mean_ma(3000) == about((70 + 3.7) / 2)
+
+
+def test_the_listen_interval_replaces_the_dtim(puppet):
+    puppet.call("wifi_set_sleep_level", 1)
+    puppet.call("wifi_set_listen_interval", 10)
+    puppet.join()
+    puppet.delay(8000)
+    assert puppet.mean_ma(5000) == about(16.2)
+
+
+def force_light_sleep(puppet, us):
+    puppet.call("wifi_fpm_set_sleep_type", LIGHT_SLEEP)
+    puppet.call("wifi_fpm_set_wakeup_cb", "callback")
+    assert puppet.call("wifi_fpm_do_sleep", us) == -2
+    puppet.call("wifi_fpm_open")
+    assert puppet.call("wifi_fpm_do_sleep", us) == 0
+
+
+def test_forced_light_sleep_holds_the_timers_until_it_ends(puppet):
+    force_light_sleep(puppet, 20_000_000)
+    assert puppet.mean_ma(10) == pytest.approx(0.4, abs=0.01)
+    assert puppet.span.end_us - puppet.span.start_us == pytest.approx(20_004_000, abs=500)
+    assert puppet.call("peek", "callbacks") == 1
+
+
+@pytest.mark.parametrize("level", [0, 1])
+def test_forced_light_sleep_without_a_timer_waits_for_its_pin(image, level):
+    with booted(image, board=Board(pins={12: level})) as puppet:
+        puppet.call("wifi_enable_gpio_wakeup", 12, 4)
+        force_light_sleep(puppet, 0xFFFFFFF)
+        puppet.begin("delay", 10)
+        assert puppet.run(stop=Stop.LINE).stopped == (Stop.NONE if level else Stop.LINE)
+        assert ("light sleep" in puppet.engine.explain()) == level
+
+
+@pytest.mark.parametrize(
+    ("function", "tail_s"), [("system_deep_sleep", 0.1), ("system_deep_sleep_instant", 0.005)]
+)
+def test_deep_sleep_has_a_tail_and_ends_by_its_timer(puppet, function, tail_s):
+    puppet.join()
+    puppet.forget()
+    puppet.sleep(5_000_000_000, function)
+    assert (puppet.span.end_us - puppet.span.start_us) / 1e6 == pytest.approx(tail_s, abs=0.001)
+    assert charge_mc(puppet.span) == pytest.approx(72 * tail_s, rel=0.06)
+    assert puppet.engine.wakes_at_us == puppet.engine.now_us + 5_000_000_000
+    assert charge_mc(puppet.run(5_000_000_000)) == about(0.02 * 5000)
+    assert puppet.engine.asleep
+    puppet.answer()
+    assert puppet.call("peek", puppet.call("system_get_rst_info")) == 5
+
+
+@pytest.mark.parametrize("us", [0, 2**64 - 1])
+def test_a_sleep_without_end(puppet, us):
+    puppet.sleep(us)
+    assert (puppet.engine.asleep, puppet.engine.wakes_at_us) == (True, None)
+
+
+def test_sleep_waits_for_the_console(puppet):
+    puppet.begin("say_and_sleep", 9600)
+    span = puppet.run(stop=Stop.SLEEP)
+    assert b"".join(piece.text for piece in span.console) == b"x" * 100
+    assert (span.end_us - span.start_us) / 1e6 == pytest.approx(100 * 10 / 9600, abs=0.002)
