@@ -13,7 +13,6 @@ from pytest_mqtls.stats.metrics.base import Metric, fraction, mean
 from pytest_mqtls.stats.samples import as_trials
 from pytest_mqtls.stats.trends import outliers
 from pytest_mqtls.tables import samples, series_columns
-from pytest_mqtls.tables.cells import spelling
 from pytest_mqtls.tables.headings import Heading
 from pytest_mqtls.tables.samples import Column
 from pytest_mqtls.tables.table import Numbers, Table
@@ -114,7 +113,7 @@ def _matched(
     for table, heading, numbers in zip(tables, headings, values, strict=True):
         own = [_counterpart(table, one) or _same_place(table, one) for one in either]
         found = samples.columns(table, heading, numbers, own)
-        sides.append({spelling(one.series): one for one in found if len(one.values)})
+        sides.append({one.key: one for one in found if len(one.values)})
     for table, mine, other in zip(tables, sides, reversed(sides), strict=True):
         notes += [f"only in {table.path}: {one.series}" for name, one in mine.items() if name not in other]
     return [(old, sides[1][name]) for name, old in sides[0].items() if name in sides[1]]

@@ -121,7 +121,7 @@ def _table_series(path: Path, column: str | None, series_column: str | None) -> 
                 for place, (run, row, value) in enumerate(in_order)
             ]
             name = read.title(several_columns=len(headings) > 1)
-            whole = meanings.whole_of(f"{read.name} {read.series}", read.unit)
+            whole = meanings.whole_of(f"{read.name} {read.subject}", read.unit)
             found.append(
                 Series(name, read.unit, points=points, missing=read.missing, whole=whole, notes=notes)
             )

@@ -37,7 +37,7 @@ _KEPT = {
 _LOST_PREFIX = "(?:\ufffd+|\\?|Â[µμ]|Î¼)"
 """What is left of the µ in µA when a file was not saved as UTF-8."""
 _SPELLINGS = "|".join(sorted([*_UNITS, *_KEPT.keys() - {"%"}], key=lambda one: (-len(one), one)))
-UNIT = rf"(?i:{_SPELLINGS})\b|%|{_LOST_PREFIX}[AVWJs]\b"
+UNIT = rf"(?i:{_SPELLINGS})(?:/op|/iter)?\b|%|{_LOST_PREFIX}[AVWJs]\b"
 """A pattern for a unit that stands after a number, in the syntax that polars shares with `re`."""
 
 _BRACKETED = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]:?")

@@ -18,11 +18,11 @@ _QUANTITIES = {
 }
 _NOT_DRAWN = re.compile(
     r"(tx|rx|rf|transmit|signal|set|target|max|min|peak|reactive|apparent).*"
-    r"|.*(min|max|peak)(power|current|voltage)"
+    r"|.*(min|max|peak|tx|rx|rf|transmit)(power|current|voltage)"
     r"|.*(factor|mode|state|level|limit|range|setpoint|setting|max|min|peak|offset|error|std|stdev|stddev)"
 )
 """Settings and extremes, which are not what the device drew."""
-_SHUNT = re.compile(r".*(shunt|sense|burden|drop|ripple).*|[uv]sh|sh(volt.*|[uv])")
+_SHUNT = re.compile(r".*(shunt|sense|burden|drop|ripple).*|.*ref(erence)?(voltage)?|[uv]sh|sh(volt.*|[uv])")
 _SUPPLY_V = (0.5, 1000)
 _STATUS = re.compile(r"fault|status|flags?|(is)?(ovf|ovld|ol|over(load|range|flow)(ed)?)")
 _SAYS_OVER = re.compile(r"(?i)over.?(range|load|flow)|clipped|^(ol|ovf|ovld|over)$")
@@ -103,8 +103,12 @@ class Quantities:
         highest_v = float(np.nanmax(np.abs(volts)))
         if not _SUPPLY_V[0] <= highest_v <= _SUPPLY_V[1]:
             doubt = f"{voltage} of {self.table.path} reads up to {highest_v:.3g} V, which is unlike a supply"
-            if choices.voltage is None:
+            if choices.voltage is None and self._fallback_v is None:
                 raise BadInput(f"{doubt}: {fix}")
+            if choices.voltage is None and self._fallback_v:
+                del self.columns["voltage"]
+                self.warnings.append(f"{doubt}, so --voltage was used")
+                return self._fallback_v
             self.warnings.append(doubt)
         return volts
 
@@ -125,8 +129,9 @@ class Quantities:
         return [one for one in named if one in in_unit] or in_unit or exact or named
 
     def _read(self, quantity: str, heading: Heading) -> Numbers:
+        values = self.table.readings(heading)
         self.use(quantity, heading, _QUANTITIES[quantity][0])
-        return self.table.readings(heading)
+        return values
 
     def _refuse_flagged_overloads(self) -> None:
         """Some logs, this package's among them, have a column which says that a reading was over range."""

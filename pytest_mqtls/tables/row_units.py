@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from pytest_mqtls.tables.cells import Row, has_no_value, is_value, split_number
-from pytest_mqtls.tables.headings import UNIT, Heading, converted, is_unit
+from pytest_mqtls.tables.headings import UNIT, Heading, converted, is_unit, lost_prefix, si_unit
 from pytest_mqtls.tables.meanings import is_counter, is_setting, named_unit
 
 _UNIT_COLUMN = re.compile(r"(.*?)(?:units?(?:ofmeasure(?:ment)?)?|uom)(?:of)?(.*)")
@@ -57,7 +57,9 @@ def _holds_units(heading: Heading, cells: Row) -> bool:
 
 def _served(source: Heading, written: str, numeric: list[Heading], alone: bool) -> list[Heading]:
     """The columns whose units `source` holds: `time_unit` serves `real_time`, and `unit` its neighbours."""
-    free = [one for one in numeric if not one.units_from and not (is_counter(one) or is_setting(one))]
+    free = [one for one in numeric if not one.units_from and not is_counter(one)]
+    if si_unit(written):  # A size may be in kB, but not in ms.
+        free = [one for one in free if not is_setting(one)] or free
     kind = converted(written)[0]
     match = _UNIT_COLUMN.fullmatch(source.stem)
     if (subject := match[1] + match[2] if match else "") and (
@@ -88,6 +90,10 @@ def _above(heading: Heading, preamble: str) -> str:
         return own[1]
     for written in re.findall(rf"(?i)\bunits?[ \t\"]*[:=,;\t][ \t\",;]*({UNIT})", preamble):
         kind = named_unit(heading)
-        if kind == converted(written)[0] or (not kind and _GENERAL.fullmatch(heading.stem)):
+        if (
+            lost_prefix(written)
+            or kind == converted(written)[0]
+            or (not kind and _GENERAL.fullmatch(heading.stem))
+        ):
             return str(written)
     return ""

@@ -1,6 +1,7 @@
 """A table of samples, or of runs: which columns were measured, and their values series by series."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +9,10 @@ from numpy.typing import NDArray
 
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.tables import meanings
-from pytest_mqtls.tables.headings import Heading, is_unit, listed, si_unit
-from pytest_mqtls.tables.series_columns import names_series, split
+from pytest_mqtls.tables.cells import spelling
+from pytest_mqtls.tables.headings import Heading, is_unit, listed, lost_prefix, si_unit
+from pytest_mqtls.tables.layout import not_utf8
+from pytest_mqtls.tables.series_columns import names_series, only_name, split
 from pytest_mqtls.tables.table import Numbers, Table
 
 _SUMMARY = re.compile(r"(.+)_(mean|median|stddev|cv)")
@@ -21,6 +24,10 @@ class Column:
     name: str
     series: str
     """Empty if the table is one series."""
+    subject: str
+    """The name of the series, even if it is the only one."""
+    key: str
+    """What the same series has in another table, where its name may hold another unit."""
     unit: str
     """The SI unit, to which the values have been converted; or one that is not known, as written; or none."""
     values: Numbers
@@ -38,8 +45,8 @@ class Column:
     def larger_is_better(self) -> bool | None:
         """By the column's name or, if that is as vague as `value`, by the name of the series."""
         by_column = meanings.larger_is_better(self.name, self.unit)
-        if self.series and meanings.larger_is_better(self.name) is None:
-            by_series = meanings.larger_is_better(self.series, self.unit)
+        if self.subject and meanings.larger_is_better(self.name) is None:
+            by_series = meanings.larger_is_better(self.subject, self.unit)
             return by_column if by_series is None else by_series
         return by_column
 
@@ -89,6 +96,9 @@ def values_of(table: Table, heading: Heading) -> Numbers:
 def columns(table: Table, heading: Heading, values: Numbers, series: list[Heading]) -> list[Column]:
     """`values` are the heading's, and `series` are the columns that tell the series apart."""
     groups = split(table, series)
+    stems = {label: Heading.parse(0, label).stem for label in groups}
+    counts = Counter(stems.values())
+    twins = {label for label, stem in stems.items() if counts[stem] > 1}
     found = []
     for label, rows in groups.items():
         summary = _SUMMARY.fullmatch(label)
@@ -96,17 +106,23 @@ def columns(table: Table, heading: Heading, values: Numbers, series: list[Headin
             continue
         places = np.arange(len(values))[rows]
         known = places[~np.isnan(values[places])]
-        unit, scale = (table.unit(heading, known), 1.0) if heading.unit else _unit_in_name(label)
-        name = heading.text or str(heading)
-        found.append(Column(name, label, unit, values[known] * scale, known, len(places) - len(known)))
+        subject, key = label or only_name(table), spelling(label)
+        unit, scale = table.unit(heading, known), 1.0
+        if not heading.unit and (named := _with_unit(table, subject)):
+            unit, scale = named.si
+            key = f"{named.stem} in {unit}" if label and label not in twins else key
+        name, missing = heading.text or str(heading), len(places) - len(known)
+        found.append(Column(name, label, subject, key, unit, values[known] * scale, known, missing))
     return found
 
 
-def _unit_in_name(label: str) -> tuple[str, float]:
+def _with_unit(table: Table, label: str) -> Heading | None:
     """A series may be called `latency_ms`. But `sensor_a` is not in amperes."""
+    if lost_prefix(label):
+        raise not_utf8(table.path, label)
     named = Heading.parse(0, label)
     is_sure = len(named.unit) > 1 or named.unit == "s" or meanings.named_unit(named) == named.si[0]
-    return named.si if is_sure and (is_unit(named.unit) or "/" in named.unit) else ("", 1.0)
+    return named if is_sure and (is_unit(named.unit) or "/" in named.unit) else None
 
 
 def _candidates(table: Table) -> list[Heading]:

@@ -28,16 +28,21 @@ _OVERFLOW = re.compile(r"(?i)(?!.*\b(no|stack|buffer)\b).*\bover.?(flow|range|lo
 
 def holds_labelled_readings(lines: Sequence[str]) -> bool:
     """Lines such as `Current: 70.0 mA` outnumber the rows of a table, so they are not its preamble."""
-    labelled = tabular = 0
+    labelled = tabular = lone_numbers = 0
     labels: Counter[str] = Counter()
     for line in lines:
         text = _split_stamp(line)[1]
-        if any(is_value(cell.strip()) for cell in re.split("[,;\t]", _READING.sub("", text))):
+        if is_value(text.strip()) and "," not in text:
+            lone_numbers += 1
+        elif any(is_value(cell.strip()) for cell in re.split("[,;\t]", _READING.sub("", text))):
             tabular += 1
         elif readings := _READING.findall(text):
             labelled += 1
             labels.update(label for label, _, _ in readings)
-    return labelled > tabular and (not tabular or max(labels.values()) > tabular)
+    repeats = max(labels.values(), default=0)
+    # Between labelled readings that keep coming, a lone number is the sketch's other output.
+    tabular += lone_numbers if repeats < 3 or 10 * repeats < lone_numbers else 0
+    return labelled > tabular and (not tabular or repeats > tabular)
 
 
 def has_arrows(lines: Sequence[str]) -> bool:

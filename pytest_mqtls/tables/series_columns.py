@@ -41,6 +41,18 @@ def names_series(table: Table, heading: Heading) -> bool:
     return table.holds_text(heading) or (numbered and heading.stem not in ("sensor", "meter"))
 
 
+def only_name(table: Table) -> str:
+    """The name that a table of one series repeats in every row, as under `metric`, if it does."""
+    for heading in table.headings:
+        if (
+            _SUBJECT.fullmatch(heading.stem)
+            and table.holds_text(heading)
+            and len(set(table.top(heading))) == 1
+        ):
+            return table.top(heading)[0]
+    return ""
+
+
 def of_log(table: Table, chosen: str | None) -> list[Heading]:
     """In a meter's log, a column with an unknown name marks series if its texts take turns row by row."""
     if chosen is not None:

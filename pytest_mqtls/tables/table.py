@@ -23,7 +23,7 @@ from pytest_mqtls.tables.cells import (
     is_value,
     split_number,
 )
-from pytest_mqtls.tables.headings import Heading, converted, is_unit, listed, lost_prefix, plain
+from pytest_mqtls.tables.headings import Heading, converted, is_unit, listed, lost_prefix, plain, si_unit
 from pytest_mqtls.tables.layout import find_layout, not_utf8
 
 Numbers: TypeAlias = NDArray[np.float64]
@@ -156,6 +156,8 @@ class Table:
         )
 
     def _in_si(self, heading: Heading, values: Numbers) -> Numbers:
+        if lost_prefix(heading.unit) or ("\ufffd" in heading.text and not si_unit(heading.unit)):
+            raise not_utf8(self.path, heading.unit or heading.text)
         if not heading.units_from:
             values *= heading.si[1]
             return values
@@ -228,32 +230,36 @@ class Table:
             raise BadInput(f"cannot read {self.path} as a table; is a quote left open? ({cause})") from None
 
     def read(self, heading: Heading, parse: Callable[[pl.Expr], pl.Expr], due: str) -> Numbers:
-        """`due` says what a cell should have been. A word for over range is read as infinity."""
-        text, value = pl.col(str(heading.number)), pl.col("value")
-        spaced = self.layout.separator == " "
-        last = (
-            max(one.number for one in self.headings if one == heading or self.holds_numbers(one))
-            if spaced
-            else 0
-        )
-        unread = pl.when(value.is_null()).then(text)
-        over = unread.str.contains(OVER_RANGE) if due == _A_NUMBER else pl.lit(False)
-        frame = self._collect(
-            self._rows()
-            .with_columns(value=parse(text))
-            .select(
-                value=pl.coalesce(value, pl.when(over).then(math.inf).otherwise(math.nan)),
-                wrong=~(unread.str.contains(MISSING) | over).fill_null(True),
-                too_wide=pl.col(str(len(self.headings) + 1)) != "",
-                too_short=(pl.col(str(last)) == "") if spaced else pl.lit(False),
-            )
-        )
-        # Between spaces, an empty cell shifts those after it. Only the last row may just be cut off.
-        for misfit, than in ((frame["too_wide"], "more"), (frame["too_short"][:-1], "fewer")):
+        """`due` says what a cell should have been. Among numbers, a word for over range is infinity."""
+        text = pl.col(str(heading.number))
+        parsed = self._rows().with_columns(value=parse(text))
+        unread = pl.col("value").is_null() & (text != "")
+        frame = self._collect(parsed.select("value", unread=unread, **self._misfits(heading)))
+        self._refuse_misfits(heading, frame)
+        values: Numbers = frame["value"].to_numpy(writable=True)
+        if frame["unread"].any():  # Most files have no such cell, and are spared this second pass.
+            rows = frame["unread"].arg_true().to_numpy()
+            words = self._collect(parsed.filter(unread).select(text)).to_series()
+            over = words.str.contains(OVER_RANGE).to_numpy() & (due == _A_NUMBER)
+            wrong = ~(over | words.str.contains(MISSING).to_numpy())
+            if wrong.any():
+                raise BadInput(f"{self.cell(heading, int(rows[wrong.argmax()]))} is not {due}")
+            values[rows[over]] = math.inf
+        return values
+
+    def _misfits(self, heading: Heading) -> dict[str, pl.Expr]:
+        """Marks the rows that have more cells than the table has columns, and those that have fewer."""
+        more = pl.col(str(len(self.headings) + 1)) != ""
+        if self.layout.separator != " ":
+            return {"more": more}
+        # Between spaces, an empty cell shifts those after it.
+        last = max(one.number for one in self.headings if one == heading or self.holds_numbers(one))
+        return {"more": more, "fewer": pl.col(str(last)) == ""}
+
+    def _refuse_misfits(self, heading: Heading, frame: pl.DataFrame) -> None:
+        fix = _SPACED_FIX if "fewer" in frame else "With decimal commas, put semicolons between the columns"
+        for than in self._misfits(heading):
+            misfit = frame[than][:-1] if than == "fewer" else frame[than]  # The last row may be cut off.
             if misfit.any():
                 where = self.cell(heading, misfit.arg_true()[0])
-                fix = _SPACED_FIX if spaced else "With decimal commas, put semicolons between the columns"
                 raise BadInput(f"{where} is in a row with {than} than {len(self.headings)} columns. {fix}")
-        if frame["wrong"].any():
-            raise BadInput(f"{self.cell(heading, frame['wrong'].arg_true()[0])} is not {due}")
-        return frame["value"].to_numpy(writable=True)

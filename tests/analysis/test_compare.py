@@ -81,6 +81,8 @@ def test_a_column_that_varies_in_only_one_table_is_compared(tables):
         ("Benchmark,Mode,Samples,Score,Unit", "f,avgt,5,{},us/op", "f,avgt,5,{},ms/op"),
         ("unit,value", "us,{}", "ms,{}"),
         ("time", "{} us", "{} ms"),
+        ("time", "{} us/op", "{} ms/op"),
+        ("metric,value", "latency_us,{}", "latency_ms,{}"),
     ],
 )
 def test_a_unit_counts_wherever_it_is_written(tables, headings, old, new):
@@ -88,7 +90,19 @@ def test_a_unit_counts_wherever_it_is_written(tables, headings, old, new):
     assert (ratios(found), found["outcome"]) == ({"ratio": 2}, "regressed")
 
 
-def test_units_that_are_not_converted_must_agree(saved):
+def test_a_series_is_matched_whatever_the_unit_in_its_name(tables):
+    heap = around(40, "heap,{}")
+    files = tables("metric,value", around(900, "wake_us,{}") + heap, around(1.8, "wake_ms,{}") + heap)
+    assert ratios(document("compare", *files)) == {"wake_us": 2, "heap": 1}
+
+
+def test_the_name_of_a_lone_series_gives_its_direction(tables):
+    files = tables("metric,value", around(90, "efficiency,{}"), around(45, "efficiency,{}"))
+    assert document("compare", *files)["outcome"] == "regressed"
+
+
+def test_units_that_are_not_converted_must_agree(saved, tables):
+    assert "kB in" in refusal("compare", *tables("size,unit", around(900, "{},B"), around(1.8, "{},kB")))
     assert "kB in" in refusal(
         "compare", saved("heap_kb\n40\n41\n", "a"), saved("heap_bytes\n40000\n41000\n", "b")
     )

@@ -26,7 +26,7 @@ DRAWS_231_MW = {
     "a shunt's voltage": "time_ms,shuntvoltage_mV,busvoltage,current_mA / 0,7,3.3,70",
     "a shunt in other words": "t,Vsense (mV),Vbus,currentmA / 0,7,3.3,70 / 1,7,3.3,70",
     "a radio's power": "time_s,voltage_v,current_ma,tx_power / 0,3.3,70,20.5",
-    "a radio's power in mW": "voltage_v,current_ma,tx_power_mw / 3.3,70,100",
+    "a radio's power in mW": "voltage_v,current_ma,wifi_tx_power_mw / 3.3,70,100",
     "a power with no unit": "voltage_v,current_ma,power / 3.3,70,231",
     "limits and extremes": "Set Volts,Voltage,Current Limit (A),I (A),Peak Power (W) / 5,3.3,1,.07,2",
     "a column of units each": "Current,Unit,Voltage,Unit / 70,mA,3.3,V / 70000,uA,3300,mV",
@@ -50,6 +50,8 @@ DRAWS_231_MW = {
     "a capture that was cut off": "Power: 231 mW / Power: 231 mW / Power: 2",
     "colour codes": "\x1b[0;32mI (10) ina: Power: 231 mW\x1b[0m / \x1b[0;32mI (20) ina: Power: 231 mW\x1b[0m",
     "a numbered sensor": "Sensor 1: 231 mW / Sensor 1: 231 mW",
+    "a reference voltage": "current_ma,voltage,adc_ref_v / 70,3.3,1.0",
+    "other output between": "Power: 231 mW / 42 / 7 / " * 3,
     "labels in a note": "power_w,note / 0.231,retries=2 / 0.231,retries=0",
 }
 
@@ -176,6 +178,8 @@ def test_a_reading_over_range_is_not_a_missing_one(saved, mark):
         ("Time,Current,volts / ms,µA,V / 0,70000,3.3".encode("cp1252"), "not UTF-8"),
         ("volts,Current,Unit / 3.3,70,mA / 3.3,20,µA".encode("cp1252"), "not UTF-8"),
         ("Power: 70 µW / Power: 70 µW".encode("cp1252"), "not UTF-8"),
+        ("Current_µAmp,volts / 70,3.3".encode("cp1252"), "not UTF-8"),
+        ("Unit: µA / current,volts / 70,3.3".encode("cp1252"), "not UTF-8"),
         ("Current_ÂµA,volts / 70000,3.3", "not UTF-8"),
         ("Current_?A,volts / 70000,3.3", "not UTF-8"),
         ("time_s,power_w,fault / 0,1, / 1,,it was over range", "line 3, .*over range"),
