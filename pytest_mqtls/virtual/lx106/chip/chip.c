@@ -68,6 +68,7 @@ void chip_reset(struct chip *chip, uint64_t at, uint64_t seed) {
         .instruction_ticks = (uint64_t)(chip->config.cycles_per_instruction * (double)cycle_ticks + 0.5),
     };
     chip->profile.sampled_at = now;
+    chip->profile.samples = 0;
     chip->events = NULL;
     chip->core = (struct core){0};
     chip->interrupts = (struct interrupts){.fed_at = now, .hard_fed_at = now};

@@ -31,7 +31,7 @@ static struct op branch(enum op_kind kind, struct fields f, uint32_t immediate, 
 static struct op control(struct fields f) {
     switch (f.r) {
     case 0:
-        if (f.t == 8 || (f.t == 10 && f.s == 0))
+        if (f.t == 8)
             return make(OP_RET, 0, 0, 0, 0);
         if (f.t == 10 || f.t == 12)
             return make(f.t == 10 ? OP_JX : OP_CALLX, 0, f.s, 0, 0);

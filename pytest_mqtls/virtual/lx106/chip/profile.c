@@ -7,8 +7,8 @@
 
 #include "state.h"
 
-#define SAMPLE_TICKS (37 * TICKS_PER_US) /* a prime, so as not to keep step with the guest's own periods */
-#define MAX_NODES 0x20000u               /* beyond these, a new stack is charged to its known outer part */
+#define MEAN_SAMPLE_TICKS (40 * TICKS_PER_US)
+#define MAX_NODES 0x20000u /* beyond these, a new stack is charged to its known outer part */
 #define BUCKET_BITS 15u
 
 struct profile_node {
@@ -49,9 +49,13 @@ static struct profile_node *node_of(struct chip *chip, const struct chip_backtra
     return &chip->profile.nodes[node];
 }
 
+/* The steps are uneven, or they would keep hitting the same places of a loop. */
 uint64_t lx_next_sample(const struct chip *chip) {
-    return chip->profile.nodes && !chip->gauges.measuring ? chip->profile.sampled_at + SAMPLE_TICKS
-                                                          : CHIP_NEVER;
+    const struct profile *profile = &chip->profile;
+    if (!profile->nodes || chip->gauges.measuring)
+        return CHIP_NEVER;
+    uint64_t scattered = (uint32_t)(profile->samples * profile->samples * 0x9e3779b9u);
+    return profile->sampled_at + MEAN_SAMPLE_TICKS / 2 + (MEAN_SAMPLE_TICKS * scattered >> 32);
 }
 
 void lx_sample(struct chip *chip) {
@@ -59,6 +63,7 @@ void lx_sample(struct chip *chip) {
         return;
     node_of(chip, NULL)->computing_ticks += chip->clock.now - chip->profile.sampled_at;
     chip->profile.sampled_at = chip->clock.now;
+    chip->profile.samples++;
 }
 
 void lx_profile_wait(struct chip *chip, uint64_t ticks, const struct chip_backtrace *where) {

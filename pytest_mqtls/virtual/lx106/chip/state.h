@@ -115,7 +115,7 @@ struct symbols {
 
 struct profile {
     struct profile_node *nodes; /* NULL unless a profile is kept */
-    uint32_t *buckets, node_count;
+    uint32_t *buckets, node_count, samples;
     uint64_t sampled_at; /* moves on with every wait, so that what lies after it is computing */
 };
 

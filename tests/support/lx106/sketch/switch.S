@@ -36,6 +36,8 @@ function cont_suspend
     save_on_stack
     s32i    a1, a2, 4
     l32i    a1, a2, 0
+    movi    a0, return_from_stack /* the core, too, jumps by a0 here */
+    jx      a0
 return_from_stack:
     l32i    a0, a1, 0
     l32i    a12, a1, 4

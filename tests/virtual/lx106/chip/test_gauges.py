@@ -2,19 +2,24 @@
 
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+from pytest_mqtls.virtual.lx106 import profile
 from pytest_mqtls.virtual.lx106.places import function_names
+from pytest_mqtls.virtual.lx106.results import ProfileRow
 from tests.support.lx106.bare import TICKS_PER_US, run_case
 
 pytestmark = pytest.mark.heavy
 
 TICKS_PER_MS = 1000 * TICKS_PER_US
+TICKS_PER_S = 1000 * TICKS_PER_MS
+SOURCE = Path(__file__).with_name("guests") / "gauges.c"
 
 
 def test_time_is_computing_polling_or_idle(guest):
-    run = run_case(guest, "spends_time")
+    run = run_case(guest, "setup")
     computing, polling, idle, *_ = run.gauges
     assert computing + polling + idle == run.ticks
     assert computing / TICKS_PER_MS == pytest.approx(23, abs=0.2)
@@ -45,8 +50,8 @@ def test_a_suspended_sketch_is_found_where_it_yielded(guest):
 
 
 def test_the_profile_charges_all_time_to_the_stacks_that_spent_it(guest):
-    run = run_case(guest, "spends_time", profile=True)
-    assert run.lines["profile"] == run_case(guest, "spends_time", profile=True).lines["profile"]
+    run = run_case(guest, "setup", profile=True)
+    assert run.lines["profile"] == run_case(guest, "setup", profile=True).lines["profile"]
     assert sum(row[0] for row in run.lines["profile"]) == run.gauges.computing_ticks
     assert sum(row[1] for row in run.lines["profile"]) == run.gauges.polling_ticks + run.gauges.idle_ticks
 
@@ -55,6 +60,23 @@ def test_the_profile_charges_all_time_to_the_stacks_that_spent_it(guest):
         for name in function_names(guest, frames):
             computing_ms[name] += computing / TICKS_PER_MS
             waiting_ms[name] += waiting / TICKS_PER_MS
-    names = ["spends_time", "read_sensor", "settle", "await_reply"]
+    names = ["setup", "read_sensor", "settle", "await_reply"]
     assert [computing_ms[name] for name in names] == pytest.approx([23, 3, 0, 0], abs=0.2)
     assert [waiting_ms[name] for name in names] == pytest.approx([257, 200, 7, 50], abs=1)
+
+
+def test_time_is_charged_to_the_users_function_and_line(guest):
+    rows = run_case(guest, "setup", profile=True).lines["profile"]
+    found = profile.resolve(
+        guest, [ProfileRow(tuple(frames), c / TICKS_PER_S, w / TICKS_PER_S) for c, w, *frames in rows]
+    )
+    largest = {(one.caller.function, one.callee): one for one in profile.charges(found)[:4]}
+    assert {call: (one.spent.computing_s, one.spent.waiting_s) for call, one in largest.items()} == {
+        ("read_sensor", "delay"): pytest.approx((0, 0.2), abs=1e-3),
+        ("await_reply", "yield"): pytest.approx((0, 0.05), abs=1e-3),
+        ("compute_ms", ""): pytest.approx((0.023, 0), abs=1e-3),  # which is inlined
+        ("settle", "ets_delay_us"): pytest.approx((0, 0.007), abs=1e-3),
+    }
+    caller = largest["read_sensor", "delay"].caller
+    assert caller.file == SOURCE.name
+    assert "delay(200)" in SOURCE.read_text().splitlines()[caller.line - 1]

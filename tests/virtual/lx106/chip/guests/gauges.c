@@ -8,8 +8,8 @@ static inline __attribute__((always_inline)) void compute_ms(uint32_t ms) {
 }
 
 APART static void read_sensor(void) {
-    delay(200);    /* the delay */
-    compute_ms(3); /* the sum */
+    delay(200);
+    compute_ms(3);
 }
 
 APART static void settle(void) {
@@ -21,7 +21,7 @@ APART static void await_reply(void) {
         yield();
 }
 
-void spends_time(void) {
+void setup(void) {
     read_sensor();
     compute_ms(20);
     settle();
