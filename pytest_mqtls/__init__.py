@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from pytest_mqtls.errors import NotCompared as NotCompared
     from pytest_mqtls.errors import RigFault as RigFault
     from pytest_mqtls.rig.session import open_rig as open_rig
+    from pytest_mqtls.workloads.board import Board as Board
     from pytest_mqtls.workloads.conditions import Conditions as Conditions
     from pytest_mqtls.workloads.http import HttpLoad as HttpLoad
     from pytest_mqtls.workloads.mqtt import MqttLoad as MqttLoad
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 # Every pytest run imports this package, so each name is loaded on first use.
 _HOMES = {
+    "Board": "workloads.board",
     "Conditions": "workloads.conditions",
     "FirmwareFailure": "errors",
     "HttpLoad": "workloads.http",

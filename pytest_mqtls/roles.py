@@ -196,11 +196,14 @@ class Output:
 class Inside(Protocol):
     """What an emulated chip can tell and do, and a board cannot. Its `Target` has it as `inside`."""
 
-    def as_new(self, board: Board, seed: int) -> AbstractContextManager[None]:
+    def as_new(self, board: Board) -> AbstractContextManager[None]:
         """Inside the context, the loaded image is on a chip that has never run. The rest works only there."""
 
-    def begin_counting(self) -> None:
-        """From now on, the n-th wake meets the same luck in any build, whatever came before."""
+    def connected(self, seed: int) -> AbstractContextManager[None]:
+        """The chip runs only in here, with the link and the broker as they were on entry.
+
+        On one seed, the n-th wake meets the same luck in any build, whatever came before.
+        """
 
     def asleep_until_s(self) -> float | None:
         """When its deep sleep ends, which may be never. None while it is awake."""
@@ -210,9 +213,6 @@ class Inside(Protocol):
 
     def messages(self, topic: str, since_s: float) -> list[Message]:
         """As the broker's, with each message dated in virtual time."""
-
-    def outage(self) -> AbstractContextManager[None]:
-        """As the broker's."""
 
     def figures(self, from_s: float, until_s: float) -> dict[str, float]:
         """The chip's own, as a trial holds them. Both are times at which the clock stood, or in a sleep."""

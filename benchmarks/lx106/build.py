@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -52,21 +53,25 @@ def compiler_version() -> str:
 
 
 def bearssl_package() -> tuple[str, str]:
+    return debian_package("libbearssl-dev")
+
+
+def debian_package(name: str) -> tuple[str, str]:
     """Its version, and a line for sources.list that leads to it by this machine's own mirror."""
-    listing = run(program("apt-cache", "apt"), "madison", "libbearssl-dev")
+    listing = run(program("apt-cache", "apt"), "madison", name)
     found = re.search(r"\| *(\S+?)(?:\+b\d+)? \| (\S+) (\S+)/(\S+) \S+ Packages", listing)
     if not found:
-        raise RigFault("apt does not know libbearssl-dev; on Debian or Ubuntu: sudo apt-get update")
+        raise RigFault(f"apt does not know {name}; on Debian or Ubuntu: sudo apt-get update")
     return found[1], f"deb-src {found[2]} {found[3]} {found[4]}\n"
 
 
 def guest(folder: Path, link_script: Path = GUEST / "link.ld") -> Path:
     """The program for QEMU, built in that folder."""
-    library = _bearssl()
+    library = bearssl()
     core = bundled("firmware") / "core"
     units = {f"core_{path.stem}.o": path for path in core.glob("*.c") if path.name not in _NOT_MEASURED}
     units |= {f"guest_{path.stem}.o": path for path in GUEST.glob("*.[cS]")}
-    _compile(units, [*CORE_FLAGS, "-iquote", core, "-isystem", library / "include"], folder)
+    compile_all(units, [*CORE_FLAGS, "-iquote", core, "-isystem", library / "include"], folder)
     # The release build of picolibc copies memory by words, as a board's ROM does.
     libc = Path(run(tool("gcc"), "-print-file-name=release/libc.a").strip())
     link = ["-nostdlib", "-T", link_script, "-Wl,--gc-sections", "-o", "guest.elf"]
@@ -79,27 +84,34 @@ def section_bytes(elf: Path) -> dict[str, int]:
     return {name: int(size) for name, size in re.findall(r"^\.(\w+) +(\d+)", listing, re.MULTILINE)}
 
 
-def _compile(units: dict[str, Path], flags: list[str | Path], folder: Path) -> None:
+def compile_all(units: dict[str, Path], flags: list[str | Path], folder: Path) -> None:
     gcc = tool("gcc")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(lambda name: run(gcc, *flags, "-c", units[name], "-o", name, cwd=folder), units))
 
 
-def _bearssl() -> Path:
-    """A folder with libbearssl.a and include/bearssl, made once for each version of source and compiler."""
+def bearssl() -> Path:
+    """A folder with libbearssl.a and include/bearssl."""
     version, sources_line = bearssl_package()
-    key = repr((version, compiler_version(), BEARSSL_FLAGS, _UNUSED.pattern))
-    library = cache_dir() / "lx106" / hashlib.sha256(key.encode()).hexdigest()[:16]
-    library.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(library.with_suffix(".lock"), timeout=2 * _LIMIT_S):
-        if not library.exists():
-            with tempfile.TemporaryDirectory(dir=library.parent) as name:
-                scratch = Path(name)
-                _build_bearssl(_download(version, sources_line, scratch), scratch).rename(library)
-    return library
+    return cached(
+        (version, BEARSSL_FLAGS, _UNUSED.pattern),
+        lambda scratch: _build_bearssl(download("bearssl", version, sources_line, scratch), scratch),
+    )
 
 
-def _download(version: str, sources_line: str, folder: Path) -> Path:
+def cached(recipe: object, make: Callable[[Path], Path]) -> Path:
+    """Keeps the folder that `make` fills in a scratch folder, once for each recipe and compiler."""
+    key = repr((recipe, compiler_version()))
+    kept = cache_dir() / "lx106" / hashlib.sha256(key.encode()).hexdigest()[:16]
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(kept.with_suffix(".lock"), timeout=2 * _LIMIT_S):
+        if not kept.exists():
+            with tempfile.TemporaryDirectory(dir=kept.parent) as name:
+                make(Path(name)).rename(kept)
+    return kept
+
+
+def download(source: str, version: str, sources_line: str, folder: Path) -> Path:
     """With lists of its own and none of the system's hooks, apt needs no root and changes nothing else."""
     for made in ("lists/partial", "cache", "parts"):
         (folder / made).mkdir(parents=True)
@@ -116,13 +128,13 @@ def _download(version: str, sources_line: str, folder: Path) -> Path:
     apt += [f"-oDir::{setting}={folder / place}" for setting, place in places.items()]
     program("dpkg-source", "dpkg-dev")
     run(*apt, "update", "--error-on=any", cwd=folder)
-    run(*apt, "source", f"bearssl={version}", cwd=folder)
-    return next(folder.glob("bearssl-*"))
+    run(*apt, "source", f"{source}={version}", cwd=folder)
+    return next(folder.glob(f"{source}-*"))
 
 
 def _build_bearssl(source: Path, folder: Path) -> Path:
     units = {f"{path.stem}.o": path for path in source.glob("src/**/*.c") if not _UNUSED.search(path.name)}
-    _compile(units, [*BEARSSL_FLAGS, "-I", source / "src", "-I", source / "inc"], folder)
+    compile_all(units, [*BEARSSL_FLAGS, "-I", source / "src", "-I", source / "inc"], folder)
     library = folder / "library"
     (library / "include").mkdir(parents=True)
     (source / "inc").rename(library / "include" / "bearssl")

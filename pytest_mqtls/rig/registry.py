@@ -17,7 +17,7 @@ from pytest_mqtls.system.clock import WallClock
 
 _OURS = {
     "device": {
-        "virtual": "virtual.host.device",
+        "virtual": "virtual.device",
         "esp8266": "drivers.device.esp8266",
         "esp32": "drivers.device.esp32",
         "command": "drivers.device.command",

@@ -2,9 +2,11 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import Path
+from typing import TypeAlias
 
 from pytest_mqtls.errors import BadInput, RigFault
 from pytest_mqtls.roles import Counts, Site
@@ -14,12 +16,18 @@ _GRID = 2**20
 DEFAULT_DELAY_MS = 3.0
 KEPT_CHANGES = 4096
 """Changes of power state that are remembered besides those of the latest run: about 2,000 cycles."""
+_KEPT_CURRENTS = 500_000
+"""The emulated chip's current changes once a millisecond at most."""
 
 
 class Power(IntEnum):
     AWAKE = 0
     IDLE = 1
     ASLEEP = 2
+
+
+Draw: TypeAlias = Power | float
+"""A state of the host engine, or the emulated chip's current in mA."""
 
 
 def seconds(microseconds: int) -> float:
@@ -38,15 +46,21 @@ class World:
         self.delay_ms = DEFAULT_DELAY_MS
         self.jitter_ms = 0.0
         self.counts: Counts | None = None
+        self.chip_currents_ma: dict[str, float] = {}
+        """What the meter's table in the rig file says of the emulated chip, in the chip's own keys."""
         self._now_s = 0.0
         self._times_s = [0.0]
-        self._states = [Power.AWAKE]
+        self._states: list[Draw] = [Power.AWAKE]
+        self._driver: Callable[[float], None] | None = None
 
     def now(self) -> float:
         return self._now_s
 
     def wait_until(self, time_s: float) -> None:
-        """The device stays in the state that its last run left it in."""
+        """A chip that drives the clock runs meanwhile. Otherwise the device stays in its last state."""
+        if self._driver:
+            self._driver(time_s)
+            return
         self._now_s = max(self._now_s, math.ceil(time_s * _GRID) / _GRID)
 
     def stopped_clock(self) -> Path:
@@ -60,7 +74,25 @@ class World:
         self._states += [state for _, state in changes]
         self._now_s += span_s
 
-    def spans(self, start_s: float, end_s: float) -> Iterator[tuple[float, float, Power]]:
+    @contextmanager
+    def driven_by(self, run_until: Callable[[float], None]) -> Iterator[None]:
+        """Inside the context, waiting calls that function, which moves the clock with `record`."""
+        del self._times_s[:-KEPT_CHANGES], self._states[:-KEPT_CHANGES]
+        self._driver = run_until
+        try:
+            yield
+        finally:
+            self._driver = None
+
+    def record(self, currents_ma: Sequence[tuple[float, float]], until_s: float) -> None:
+        """Appends what the emulated chip drew from each of these times on."""
+        if len(self._times_s) > 2 * _KEPT_CURRENTS:
+            del self._times_s[:-_KEPT_CURRENTS], self._states[:-_KEPT_CURRENTS]
+        self._times_s += [time_s for time_s, _ in currents_ma]
+        self._states += [ma for _, ma in currents_ma]
+        self._now_s = until_s
+
+    def spans(self, start_s: float, end_s: float) -> Iterator[tuple[float, float, Draw]]:
         """(from, to, state), covering just that time."""
         times_s = self._times_s
         if not times_s[0] <= start_s <= end_s <= self._now_s:

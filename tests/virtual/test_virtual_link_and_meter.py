@@ -4,8 +4,7 @@ from statistics import fmean, stdev
 import pytest
 
 from pytest_mqtls.errors import BadInput, RigFault
-from pytest_mqtls.virtual import link, meter
-from pytest_mqtls.virtual.host import device
+from pytest_mqtls.virtual import device, link, meter
 from pytest_mqtls.virtual.world import KEPT_CHANGES, Power, World
 from pytest_mqtls.workloads.conditions import Conditions
 from pytest_mqtls.workloads.scenario import Scenario

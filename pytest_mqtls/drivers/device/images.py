@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -93,25 +94,32 @@ def read_image(path: Path) -> Image:
 
 
 def build_image(folder: Path, command: str | None) -> Image:
+    return read_image(built_file(folder, command, ".bin", read_image))
+
+
+def built_file(folder: Path, command: str | None, suffix: str, check: Callable[[Path], object]) -> Path:
     """Builds in a copy of the bytes that were hashed, so the folder stays clean and the cache stays true."""
     sources = _sources(folder)
     if command is None and Path("platformio.ini") not in sources:
         raise BadInput(f"{folder} has no platformio.ini; add one, or set `build` in the rig file's [device]")
     listing = [(str(name), mode, hashlib.sha256(data).digest()) for name, (mode, data) in sources.items()]
     key = hashlib.sha256(repr((command, listing)).encode()).hexdigest()[:16]
-    cached = cache_dir() / "images" / f"{key}.bin"
+    cached = cache_dir() / "images" / f"{key}{suffix}"
     if not cached.exists():
         try:
             cached.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=cached.parent) as scratch:
                 copy = Path(scratch, "firmware")
                 _write(sources, copy)
-                built = _by_command(command, copy, folder) if command else _by_platformio(copy, folder)
-                read_image(built)
+                if command:
+                    built = _by_command(command, copy, folder, suffix)
+                else:
+                    built = _by_platformio(copy, folder).with_suffix(suffix)
+                check(built)
                 built.replace(cached)
         except OSError as error:
             raise RigFault(f"cannot build in {cached.parent}: {error}; set MQTLS_HOME to move it") from None
-    return read_image(cached)
+    return cached
 
 
 def _sources(folder: Path) -> Sources:
@@ -140,8 +148,8 @@ def _write(sources: Sources, folder: Path) -> None:
         (folder / name).chmod(mode)
 
 
-def _by_command(command: str, copy: Path, folder: Path) -> Path:
-    image = copy.parent / "image.bin"
+def _by_command(command: str, copy: Path, folder: Path, suffix: str) -> Path:
+    image = copy.parent / f"image{suffix}"
     done = commands.run(command, BUILD_LIMIT_S, copy, {"MQTLS_IMAGE": str(image)})
     if done.status in _NOT_FOUND:
         raise RigFault(f"the rig file's build command cannot be run: {done.last_lines(3)}")

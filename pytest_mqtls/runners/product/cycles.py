@@ -41,7 +41,7 @@ class View:
         self.target, self.meter, self.clock = target, meter, clock
         self.inside: Inside | None = getattr(target, "inside", None)
         self.witness: Broker | Inside = self.inside or broker
-        """Knows when each message came, and stages an outage. A real broker cannot, in virtual time."""
+        """Knows when each message came. In virtual time, only the chip does."""
         self.outputs: list[Output] = []
 
     def reset(self) -> float:

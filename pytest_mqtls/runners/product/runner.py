@@ -1,12 +1,12 @@
 """Runs a `Product`: builds it, loads it, and watches it work, on a board or on the emulated chip."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import cast
 
 from pytest_mqtls.errors import BadInput, FirmwareFailure, MqtlsError, NeverConnected, PassingFault, RigFault
-from pytest_mqtls.roles import Build, Target
+from pytest_mqtls.roles import Build, Counts, Target
 from pytest_mqtls.runners import metering
 from pytest_mqtls.runners.base import Roles, Runner
 from pytest_mqtls.runners.impairment import Impairment
@@ -22,6 +22,7 @@ from pytest_mqtls.trials import Plan, Trial
 from pytest_mqtls.workloads.product import Product
 
 _WAKE_S = 4.0  # a join and a handshake; only for estimates of the time left
+_UNCOUNTED_SEEDS = 2**32  # beyond those of the blocks
 _WAKES_PER_LONG_GAP = 200
 """A block with a long gap is taken again, which favours short wakes. So few move a mean by under 0.5%."""
 
@@ -81,9 +82,9 @@ class ProductRunner:
         cycles = Steady(workload, view) if workload.wake == "never" else Wakes(workload, view)
         try:
             disturbed = target.load(image)
-            with view.inside.as_new(workload.board, seed) if view.inside else nullcontext():
-                self._warm_up(workload, cycles, view, disturbed)
-                return self._block(workload, cycles, view, count)
+            with view.inside.as_new(workload.board) if view.inside else nullcontext():
+                self._warm_up(workload, cycles, view, seed, disturbed)
+                return self._block(workload, cycles, view, seed, count)
         except NoRise as silence:
             raise RigFault(
                 f"the meter sees no current after a reset, {silence.highest_w * 1e3:.3g} mW at most; check "
@@ -108,21 +109,32 @@ class ProductRunner:
             )
         return cast(Target, device.target)
 
-    def _warm_up(self, product: Product, cycles: Cycles, view: View, disturbed: bool) -> None:
+    @contextmanager
+    def _conditions(
+        self, view: View, seed: int, loss: float = 0.0, *, outage: bool = False
+    ) -> Iterator[Counts]:
+        with (
+            self._impairment.applied(loss) as counts,
+            self._parts.broker().outage() if outage else nullcontext(),
+            view.inside.connected(seed) if view.inside else nullcontext(),
+        ):
+            yield counts
+
+    def _warm_up(self, product: Product, cycles: Cycles, view: View, seed: int, disturbed: bool) -> None:
         """The first wake after flashing calibrates the radio and finds the access point anew."""
         # A repeatable block must begin alike, whether or not another one came before it.
         proved = self._proof(product, view) in self._proved and not self._parts.device().repeatable
         if not proved or product.wake == "never":
-            self._prove(product, cycles, view)
+            self._prove(product, cycles, view, seed)
         elif disturbed or product.wake != "reset":
             try:
-                with self._impairment.applied(0.0):
+                with self._conditions(view, seed + _UNCOUNTED_SEEDS):
                     cycles.warm_up()
             except NoFall:
-                self._prove(product, cycles, view)
+                self._prove(product, cycles, view, seed)
 
-    def _prove(self, product: Product, cycles: Cycles, view: View) -> None:
-        with self._impairment.applied(0.0):
+    def _prove(self, product: Product, cycles: Cycles, view: View, seed: int) -> None:
+        with self._conditions(view, seed + _UNCOUNTED_SEEDS):
             prove(product, self._name(product), cycles, view, self._parts.broker())
         self._proved.add(self._proof(product, view))
 
@@ -130,18 +142,14 @@ class ProductRunner:
         """If another build has since shown a lower floor, this one may only have dozed."""
         return self.build(product), product.topic, product.wake == "never", Floor(view.target).asleep_w
 
-    def _block(self, product: Product, cycles: Cycles, view: View, count: int) -> list[Trial]:
-        outage = view.witness.outage() if product.outage else nullcontext()
-        if view.inside:
-            view.inside.begin_counting()
+    def _block(self, product: Product, cycles: Cycles, view: View, seed: int, count: int) -> list[Trial]:
         try:
-            with self._impairment.applied(product.loss) as counts, outage:
+            with self._conditions(view, seed, product.loss, outage=product.outage) as counts:
                 found = cycles.counted(count)
         except NoFall as awake:
             where = f" How far it got: {view.inside.explain().rstrip('.')}." if view.inside else ""
-            self._prove(
-                product, cycles, view
-            )  # sketches also wait for ever for an access point that has gone
+            # Sketches also wait for ever for an access point that has gone.
+            self._prove(product, cycles, view, seed)
             raise FirmwareFailure(
                 f"{self._name(product)} did not sleep within {product.timeout_s:g} s of a wake, though on a "
                 f"good day it does. It drew at least {awake.lowest_w * 1e3:.3g} mW.{where} Make it give up "
@@ -153,7 +161,7 @@ class ProductRunner:
         trials = [self._trial(wake, view, blank) for wake in found]
         self._keep_trace(product, view, delivered or found)
         if not delivered:  # the conditions may explain that, but so may an access point that has gone
-            self._prove(product, cycles, view)
+            self._prove(product, cycles, view, seed)
         self._taken += count
         return trials
 

@@ -1,7 +1,6 @@
 """The firmware's core, built for this host and run in virtual time against the real broker."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -11,16 +10,13 @@ from pydantic import Field
 from pytest_mqtls.drivers.device.console import Parser
 from pytest_mqtls.drivers.device.job import Job
 from pytest_mqtls.resources import bundled
-from pytest_mqtls.roles import Broker, Cycle, Device, Section, Site
+from pytest_mqtls.roles import Broker, Cycle, Section, Site
 from pytest_mqtls.virtual.host import costs
 from pytest_mqtls.virtual.host.build import Build, build
 from pytest_mqtls.virtual.host.simulator import Outcome, simulate
 from pytest_mqtls.virtual.network import wiring
-from pytest_mqtls.virtual.world import Power, World, seconds, world_of
+from pytest_mqtls.virtual.world import Power, seconds, world_of
 from pytest_mqtls.workloads.scenario import Scenario
-
-CLOCK = World
-NEEDS = {"broker": "process", "link": "virtual", "meter": "virtual"}
 
 # Where the simulated broker host is. No packet with this address leaves the simulator.
 _BROKER_ADDRESS = "192.0.2.1"
@@ -129,8 +125,3 @@ class VirtualDevice:
             used["static_ram_bytes"] = float(static_ram_bytes)
             cycles.append(replace(cycle, timings={**cycle.timings, **used}))
         return cycles
-
-
-@contextmanager
-def connect(settings: Settings, site: Site, broker: Broker) -> Iterator[Device]:
-    yield VirtualDevice(settings, site, broker)

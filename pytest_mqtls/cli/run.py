@@ -1,0 +1,38 @@
+"""`mqtls run`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pytest_mqtls import units
+from pytest_mqtls.cli._shared import PATH, SECONDS, Parsed, json_option, print_json, rig_option, seed_option
+from pytest_mqtls.errors import FirmwareFailure
+from pytest_mqtls.report import tryout as told
+from pytest_mqtls.rig.tryout import Request, try_out
+
+
+@click.command("run")
+@click.argument("elf", type=PATH)
+@click.option("--wakes", type=int, help="Run this many wakes.")
+@click.option("--for", "for_s", type=SECONDS, help="Run this long in virtual time, such as 60s or 1h.")
+@click.option("--topic", default="#", help="The filter that a message must match. Default: any.")
+@click.option("--loss", type=Parsed("loss", units.parse_fraction), default="0", help="Each way: 0.15 or 15%.")
+@click.option("--outage", is_flag=True, help="The broker refuses connections.")
+@click.option("--pcap", type=PATH, help="Write the packets here, for Wireshark. They hold plain logins.")
+@seed_option
+@rig_option
+@json_option
+def command(elf: Path, as_json: bool, **options: Any) -> None:
+    """Run your ESP8266 firmware with no board, and show what it does.
+
+    ELF is what the build left, such as .pio/build/d1_mini/firmware.elf. It runs on an emulated chip against
+    a real broker until it has published. The exit code is 1 if it crashes or never publishes.
+    """
+    tried = try_out(Request(elf=elf, **options))
+    if as_json:
+        print_json(told.record(tried))
+    else:
+        click.echo("\n".join(told.lines(elf.name, tried)))
+    if tried.failure:
+        raise FirmwareFailure(told.printable(tried.failure))

@@ -1,0 +1,50 @@
+"""A user's repository with the sensor in it, through the gate, the history and the reports."""
+
+import pytest
+
+from tests.support.sensor import PREAMBLE, SensorProject
+
+pytestmark = pytest.mark.heavy
+
+GATE = """
+@pytest.mark.gate
+@pytest.mark.parametrize("metric", ["energy_per_wake", "least_free_heap", "delivered"])
+def test_gate(rig, metric):
+    assert rig.metric(metric, SENSOR).not_regressed(detect=0.02 if metric != "delivered" else 0.1)
+"""
+
+
+@pytest.fixture
+def project(tmp_path):
+    project = SensorProject(tmp_path / "project").write("test_sensor.py", PREAMBLE + GATE)
+    project.commit()
+    return project
+
+
+def verdicts(result):
+    return {one["test"].partition("[")[2][:-1]: one for one in result.summary["verdicts"]}
+
+
+def test_a_pause_of_200_ms_is_red_at_the_first_look_and_nothing_else_is(project):
+    project.edit("sensor.c", "    if (!connect())\n", "    delay(200);\n    if (!connect())\n")
+    project.commit()
+    result = project.pytest("--mqtls-against=HEAD~1")
+    assert result.code == 1, result.output
+    found = verdicts(result)
+    outcomes = {name: verdict["outcome"] for name, verdict in found.items()}
+    assert outcomes == {"energy_per_wake": "regressed", "least_free_heap": "holds", "delivered": "holds"}
+    energy = found["energy_per_wake"]
+    assert (energy["trials"], energy["modelled"]) == (30, True)
+    assert energy["high"] - energy["low"] < 0.02  # the seeds are paired, so the joins' spread of 7% cancels
+    assert "modelled" in (result.folder / "summary.md").read_text()
+    assert "sensor.elf" in (result.folder / "report.html").read_text()
+    assert project.git("status", "--porcelain") == ""
+
+
+def test_a_night_finds_the_heap_that_a_commit_took(project):
+    first = project.pytest("--mqtls-history=history", "-k", "heap")
+    assert first.code == 0, first.output
+    project.set(HISTORY_BYTES=6000).commit()
+    second = project.pytest("--mqtls-history=history", "-k", "heap")
+    assert second.code == 1, second.output
+    assert verdicts(second)["least_free_heap"]["outcome"] == "regressed"
