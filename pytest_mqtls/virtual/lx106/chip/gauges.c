@@ -7,6 +7,7 @@
 #define SYSTEM_STACK_TOP 0x40000000u
 #define SYSTEM_STACK_BOTTOM (CHIP_SCRATCH + CHIP_SCRATCH_BYTES)
 
+#define LARGEST_BLOCK_OVERHEAD_BYTES 32u
 #define MEASURING_STACK_TOP 0x3fffc700u /* in the ROM's RAM, so that measuring cannot overflow a stack */
 #define MAX_MEASURING_INSTRUCTIONS 500000u
 /* No image may spend more than this on being measured, as virtual time does not pass meanwhile. */
@@ -106,17 +107,28 @@ static bool measure_heap(struct chip *chip) {
     if (measured && (!gauges->heap_known || gauges->free_heap_bytes < gauges->least_free_heap_bytes))
         gauges->least_free_heap_bytes = gauges->free_heap_bytes;
     gauges->heap_known |= measured;
+    if (measured)
+        gauges->allocated_bytes = 0;
     return measured;
+}
+
+/* Older cores walk the whole heap to count it. So it is counted only if it may have reached a new low. */
+static bool worth_measuring(const struct chip *chip) {
+    const struct gauges *gauges = &chip->gauges;
+    uint64_t run_ticks = chip->clock.now - chip->clock.reset_at;
+    return chip->symbols.free_heap &&
+           gauges->measuring_ticks < run_ticks * MEASURING_PER_TICK_RUN + MEASURING_ALLOWANCE_TICKS &&
+           gauges->free_heap_bytes < gauges->least_free_heap_bytes + gauges->allocated_bytes;
 }
 
 void lx_allocation_returns(struct chip *chip) {
     struct gauges *gauges = &chip->gauges;
-    if (!chip->core.a[2] && gauges->asked_bytes)
+    if (!gauges->asked_bytes)
+        return;
+    if (!chip->core.a[2])
         chip_fail(chip, CHIP_ALLOCATION_FAILED, gauges->asked_bytes, 0);
-    uint64_t allowed =
-        (chip->clock.now - chip->clock.reset_at) * MEASURING_PER_TICK_RUN + MEASURING_ALLOWANCE_TICKS;
-    if (chip->core.a[2] && chip->symbols.free_heap && gauges->measuring_ticks < allowed &&
-        !measure_heap(chip))
+    gauges->allocated_bytes += (uint64_t)gauges->asked_bytes + LARGEST_BLOCK_OVERHEAD_BYTES;
+    if (worth_measuring(chip) && !measure_heap(chip))
         chip_fail(chip, CHIP_HEAP_CORRUPTED, 0, 0);
 }
 

@@ -67,9 +67,24 @@ static void begin_lap(struct chip *chip) {
     struct polls *polls = &chip->polls;
     polls->lap_began_at = chip->clock.now;
     polls->fingerprint = fingerprint(chip);
+    polls->random_state_before_lap = chip->peripherals.random_state;
     polls->rounds = 0;
     polls->laps++;
     lx_begin_lap(chip, polls->phase == STUDYING_TURNS ? MAX_TURN_OPS * 2 : MAX_ROUND_OPS);
+}
+
+/* A sketch that yields in several places goes through them in a cycle. This is its length, or 1. */
+static unsigned turns_in_cycle(const struct polls *polls) {
+    for (unsigned length = 1; length <= REMEMBERED_TURNS / 2; length++) {
+        unsigned back = 1, enough = MAX(2 * length, REMEMBERED_TURNS / 8);
+        while (back + length <= enough &&
+               polls->yielded_in[(polls->turn_count - back) % REMEMBERED_TURNS] ==
+                   polls->yielded_in[(polls->turn_count - back - length) % REMEMBERED_TURNS])
+            back++;
+        if (back + length > enough)
+            return length;
+    }
+    return 1;
 }
 
 /* A loop may repeat itself only every few rounds. So after a failure other strides are tried in turn. */
@@ -78,6 +93,7 @@ static void begin_study(struct chip *chip, enum polls_phase phase) {
     polls->phase = phase;
     const struct pace *pace = pace_of(polls);
     polls->stride = pace->failures % 2 ? 1 + pace->failures / 2 % MAX_STRIDE : pace->good_stride;
+    polls->rounds_in_lap = polls->stride * (phase == STUDYING_TURNS ? turns_in_cycle(polls) : 1);
     polls->studying = true;
     polls->began_at = chip->clock.now;
     polls->laps = 0;
@@ -105,6 +121,8 @@ static void skip(struct chip *chip, const struct chip_backtrace *where) {
 
     uint64_t ticks = laps * lap_ticks;
     lx_extrapolate(chip, laps, ticks, polls->phase == STUDYING_LOOP);
+    chip->peripherals.random_state +=
+        laps * (chip->peripherals.random_state - polls->random_state_before_lap);
     lx_pass_time(chip, ticks, &chip->clock.polling_ticks, where);
     if (chip->interrupts.fed_at >= polls->lap_began_at)
         chip->interrupts.fed_at += ticks;
@@ -116,7 +134,7 @@ static void skip(struct chip *chip, const struct chip_backtrace *where) {
 
 static void end_round(struct chip *chip, const struct chip_backtrace *where) {
     struct polls *polls = &chip->polls;
-    if (++polls->rounds < polls->stride)
+    if (++polls->rounds < polls->rounds_in_lap)
         return;
     if (fingerprint(chip) == polls->fingerprint && lx_lap_proves_loop(chip, polls->phase == STUDYING_LOOP))
         skip(chip, where);
@@ -173,6 +191,14 @@ void lx_clock_read(struct chip *chip, uint64_t step_ticks, uint64_t phase_ticks,
         lx_set_register_motion(&polls->study, polls->study.target, counts_down ? lx_negated(motion) : motion);
 }
 
+/* The generator's state only counts, so a skip can move it on by all the numbers that it leaves out. */
+bool lx_random_read(struct chip *chip) {
+    struct study *study = &chip->polls.study;
+    if (chip->polls.studying && study->target != NO_TARGET)
+        lx_set_register_motion(study, study->target, (struct motion){.kind = UNKNOWN});
+    return !chip->polls.studying || study->target != NO_TARGET;
+}
+
 /* The core's millis divides by multiplying, with carries that no motion describes. So it is taken as a whole
  * for a clock, if its result is indeed that of one. */
 static void millis_begins(struct chip *chip, void *context) {
@@ -222,6 +248,10 @@ void lx_turn_ends(struct chip *chip, uint32_t task_function) {
     uint64_t work_ticks = chip->clock.now - polls->turn_began_at - waited_ticks;
     polls->turn_was_quiet = polls->turn_began_at != CHIP_NEVER && chip->posted &&
                             work_ticks < MAX_TURN_OPS * chip->clock.instruction_ticks;
+    uint32_t hash = 0;
+    for (unsigned depth = 0; depth < chip->yielded.depth; depth++)
+        hash = hash * 31 + chip->yielded.frames[depth];
+    polls->yielded_in[polls->turn_count++ % REMEMBERED_TURNS] = hash;
     if (polls->phase == STUDYING_TURNS && chip->posted) {
         struct chip_backtrace in_loop = {.frames = {task_function}, .depth = 1};
         if (polls->loop_function)
@@ -244,5 +274,7 @@ void lx_reset_polls(struct chip *chip) {
     polls->phase = NOT_STUDYING;
     polls->studying = polls->in_millis = polls->turn_was_quiet = false;
     polls->reads = 0;
+    polls->turn_count = 0;
+    memset(polls->yielded_in, 0, sizeof polls->yielded_in);
     polls->loops = polls->turns = (struct pace){.good_stride = 1};
 }

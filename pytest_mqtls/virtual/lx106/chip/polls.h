@@ -18,6 +18,7 @@
 #define SAR_CELL 16u
 #define REGISTER_CELLS 17u
 #define NO_TARGET SAR_CELL
+#define REMEMBERED_TURNS 128u
 
 /* A register, or a word of RAM that a lap has written. Masks have a bit for each of its bytes. */
 struct cell {
@@ -61,9 +62,11 @@ struct polls {
     uint64_t turn_began_at, turn_ended_at; /* the first is CHIP_NEVER once the turn has had an effect */
     uint64_t polling_before_turn_ticks, skipped_in_turn_ticks;
 
+    uint32_t turn_count, yielded_in[REMEMBERED_TURNS]; /* a hash of where each turn ended */
+
     uint32_t anchor[3]; /* where a loop's lap begins */
-    uint64_t began_at, lap_began_at, fingerprint;
-    unsigned stride, rounds, laps; /* a lap is `stride` rounds of the loop, or turns of the task */
+    uint64_t began_at, lap_began_at, fingerprint, random_state_before_lap;
+    unsigned stride, rounds_in_lap, rounds, laps; /* a round is once round the loop, or one turn */
     struct study study;
 };
 
@@ -75,6 +78,8 @@ void lx_give_up_study(struct chip *chip);
 void lx_polled(struct chip *chip, uint64_t steady_until);
 /* It has read a counter that took its last step `phase_ticks` ago. */
 void lx_clock_read(struct chip *chip, uint64_t step_ticks, uint64_t phase_ticks, bool counts_down);
+/* False if no study can follow the random number that is being read. */
+bool lx_random_read(struct chip *chip);
 void lx_millis_returns(struct chip *chip);
 bool lx_polls_need_attention(const struct chip *chip);
 void lx_attend_to_polls(struct chip *chip);

@@ -95,7 +95,8 @@ uint32_t lx_read_register(struct chip *chip, uint32_t address) {
     case MICROSECONDS:
         return lx_read_counter(chip, chip->clock.reset_at, TICKS_PER_US);
     case RANDOM:
-        return chip_random(chip);
+        return lx_random_read(chip) ? (uint32_t)next_random(&chip->peripherals.random_state)
+                                    : chip_random(chip);
     case CLOCK_DOUBLER:
         return chip_mhz(chip) == 160;
     case BUS + RTC_COUNTER:

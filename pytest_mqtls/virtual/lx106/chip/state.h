@@ -104,6 +104,7 @@ struct gauges {
     uint32_t lowest_system_sp, peak_stack_bytes[CHIP_STACKS];
     bool heap_known, measuring;
     uint32_t free_heap_bytes, least_free_heap_bytes, asked_bytes;
+    uint64_t allocated_bytes; /* at most, since the heap was last measured */
     uint64_t measuring_ticks;
     uint32_t flash_erases, flash_written_bytes;
     uint64_t console_bytes;

@@ -31,6 +31,9 @@ SKIPPED = [
     "prints_without_pause",
     "reads_the_uart",
     "waits_for_interrupts",
+    "yields_in_many_places",
+    "draws_a_number_in_each_turn",
+    "allocates_in_each_turn",
 ]
 NOT_SKIPPED = ["stirs_a_number", "adds_up_microseconds"]
 PULSES = [(20_011 * n + n * n, 16 * (n % 2)) for n in range(1, 20)]

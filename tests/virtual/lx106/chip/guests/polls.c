@@ -185,6 +185,26 @@ void waits_for_interrupts(void) {
         note(last = total), note(turns);
 }
 
+void yields_in_many_places(void) {
+    for (int client = 0; client < 17; client++)
+        yield();
+    turns++;
+    if (every(100))
+        note(turns);
+}
+
+void draws_a_number_in_each_turn(void) {
+    total = REGISTER(0x3ff20e44) % 100;
+    if (every(100))
+        note(total);
+}
+
+void allocates_in_each_turn(void) {
+    free(malloc(24));
+    if (every(100))
+        note(millis());
+}
+
 /* These two do work in each turn that nothing can stand in for. */
 
 void stirs_a_number(void) {
