@@ -82,6 +82,15 @@ static struct op *decode_block(struct chip *chip, uint32_t pc, struct op *op) {
     }
 }
 
+static void choose_handlers(struct op *op, const struct op *end) {
+#define AS_PLACE(name) [OP_##name] = 1 + PAIRED_##name,
+    static const uint8_t place[OP_KINDS] = {PAIRED_OPS(AS_PLACE)};
+    for (; op < end; op++) {
+        bool paired = op + 1 < end && place[op[0].kind] && place[op[1].kind];
+        op->handler = paired ? PAIR_HANDLER(place[op[0].kind] - 1, place[op[1].kind] - 1) : op->kind;
+    }
+}
+
 static const struct op *make_block(struct chip *chip, uint32_t pc) {
     struct code *code = &chip->code;
     unsigned hook = code->hook_at[pc - ROM];
@@ -99,6 +108,7 @@ static const struct op *make_block(struct chip *chip, uint32_t pc) {
         *op++ = (struct op){.kind = OP_RET, .count = 1, .pc = pc}; /* so that no loop of them stops time */
     else
         op = decode_block(chip, pc, op);
+    choose_handlers(first, op);
     code->op_count = (unsigned)(op - code->ops);
     return code->entries[pc - ROM] = first;
 }

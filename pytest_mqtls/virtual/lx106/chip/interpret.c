@@ -39,7 +39,7 @@ static inline int64_t take_time_back(struct clock *clock) {
         labels = chip->polls.studying ? observed : plain;                                                    \
     } while (0)
 
-#define DISPATCH() goto *labels[op->kind]
+#define DISPATCH() goto *labels[op->handler]
 #define NEXT()                                                                                               \
     do {                                                                                                     \
         op++;                                                                                                \
@@ -60,44 +60,75 @@ static inline int64_t take_time_back(struct clock *clock) {
         ENTER();                                                                                             \
     } while (0)
 
-#define IN_DRAM(offset, type) ((offset) < DRAM_BYTES && (offset) % sizeof(type) == 0)
-
 #define COMPUTE(name, value)                                                                                 \
-    do_##name : R = value;                                                                                   \
-    NEXT();
+    static inline bool try_##name(struct chip *chip, const struct op *op) {                                  \
+        R = value;                                                                                           \
+        return true;                                                                                         \
+    }
 
 #define SET_SHIFT(name, value)                                                                               \
-    do_##name : SAR = value;                                                                                 \
+    static inline bool try_##name(struct chip *chip, const struct op *op) {                                  \
+        SAR = value;                                                                                         \
+        return true;                                                                                         \
+    }
+
+#define LOAD_FROM_DRAM(name, type)                                                                           \
+    static inline bool try_##name(struct chip *chip, const struct op *op) {                                  \
+        uint32_t offset = S + IMMEDIATE - DRAM;                                                              \
+        type value;                                                                                          \
+        if (RARELY(offset >= DRAM_BYTES || offset % sizeof value))                                           \
+            return false;                                                                                    \
+        memcpy(&value, chip->dram + offset, sizeof value);                                                   \
+        R = (uint32_t)value;                                                                                 \
+        return true;                                                                                         \
+    }
+
+#define STORE_TO_DRAM(name, type)                                                                            \
+    static inline bool try_##name(struct chip *chip, const struct op *op) {                                  \
+        uint32_t offset = S + IMMEDIATE - DRAM;                                                              \
+        type value = (type)T;                                                                                \
+        if (RARELY(offset >= DRAM_BYTES || offset % sizeof value))                                           \
+            return false;                                                                                    \
+        memcpy(chip->dram + offset, &value, sizeof value);                                                   \
+        return true;                                                                                         \
+    }
+
+/* Each of these does its op and returns true, unless that needs the outside. */
+COMPUTING_OPS(COMPUTE)
+SHIFT_SETTING_OPS(SET_SHIFT)
+LOADING_OPS(LOAD_FROM_DRAM)
+STORING_OPS(STORE_TO_DRAM)
+
+#define SIMPLE(name, value)                                                                                  \
+    do_##name : try_##name(chip, op);                                                                        \
     NEXT();
 
 #define LOAD(name, type)                                                                                     \
-    do_##name : {                                                                                            \
-        uint32_t offset = S + IMMEDIATE - DRAM;                                                              \
-        type value;                                                                                          \
-        if (RARELY(!IN_DRAM(offset, type)))                                                                  \
-            OUTSIDE(op->pc, op->count, value = (type)lx_load(chip, offset + DRAM, sizeof value));            \
-        else                                                                                                 \
-            memcpy(&value, chip->dram + offset, sizeof value);                                               \
-        R = (uint32_t)value;                                                                                 \
-        NEXT();                                                                                              \
-    }
+    do_##name                                                                                                \
+        : if (!try_##name(chip, op))                                                                         \
+              OUTSIDE(op->pc, op->count, R = (uint32_t)(type)lx_load(chip, S + IMMEDIATE, sizeof(type)));    \
+    NEXT();
 
 #define STORE(name, type)                                                                                    \
-    do_##name : {                                                                                            \
-        uint32_t offset = S + IMMEDIATE - DRAM;                                                              \
-        type value = (type)T;                                                                                \
-        if (RARELY(!IN_DRAM(offset, type)))                                                                  \
-            OUTSIDE(op->pc, op->count, lx_store(chip, offset + DRAM, sizeof value, value));                  \
-        else                                                                                                 \
-            memcpy(chip->dram + offset, &value, sizeof value);                                               \
-        NEXT();                                                                                              \
-    }
+    do_##name : if (!try_##name(chip, op))                                                                   \
+                    OUTSIDE(op->pc, op->count, lx_store(chip, S + IMMEDIATE, sizeof(type), (type)T));        \
+    NEXT();
+
+#define PAIR(first, second)                                                                                  \
+    do_##first##_##second : if (!try_##first(chip, op)) goto do_##first;                                     \
+    if (!try_##second(chip, ++op))                                                                           \
+        goto do_##second;                                                                                    \
+    NEXT();
+#define PAIRS(first) PAIRED_OPS_AFTER(first, PAIR)
 
 #define BRANCH(name, condition)                                                                              \
     do_##name : if (condition) JUMP(op->pc + (uint32_t)op->displacement);                                    \
     NEXT();
 
 #define AS_LABEL(name, meaning) &&do_##name,
+#define AS_PAIR_LABEL(first, second)                                                                         \
+    [PAIR_HANDLER(PAIRED_##first, PAIRED_##second)] = &&do_##first##_##second,
+#define AS_PAIR_LABELS(first) PAIRED_OPS_AFTER(first, AS_PAIR_LABEL)
 
 static inline void note_call(struct chip *chip, uint32_t return_pc) {
     chip->core.a[0] = return_pc;
@@ -108,8 +139,8 @@ static inline void note_call(struct chip *chip, uint32_t return_pc) {
 /* Guest code that a call to the outside runs can discard every block. So no op is touched after such a call.
  */
 void lx_interpret(struct chip *chip) {
-    static const void *const plain[] = {ALL_OPS(AS_LABEL)};
-    static const void *const observed[] = {[0 ... OP_KINDS - 1] = &&observe};
+    static const void *const plain[] = {ALL_OPS(AS_LABEL) PAIRED_OPS(AS_PAIR_LABELS)};
+    static const void *const observed[] = {[0 ... HANDLERS - 1] = &&observe};
     const void *const *labels;
     const struct op *op;
     uint32_t target = chip->core.pc;
@@ -128,11 +159,12 @@ observe:
         labels = plain;
     goto *plain[op->kind];
 
-    COMPUTING_OPS(COMPUTE)
-    SHIFT_SETTING_OPS(SET_SHIFT)
+    COMPUTING_OPS(SIMPLE)
+    SHIFT_SETTING_OPS(SIMPLE)
     LOADING_OPS(LOAD)
     STORING_OPS(STORE)
     BRANCHING_OPS(BRANCH)
+    PAIRED_OPS(PAIRS)
 
 do_NOP:
     NEXT();

@@ -97,13 +97,29 @@
 #define ALL_OPS(X) \
     COMPUTING_OPS(X) SHIFT_SETTING_OPS(X) LOADING_OPS(X) STORING_OPS(X) BRANCHING_OPS(X) OTHER_OPS(X)
 
+/* The commonest ops. Any two of them in a row are run by one handler, which saves a jump that is hard to
+ * predict. A macro cannot expand within itself, so the list stands twice. */
+#define PAIRED_OPS(X) \
+    X(MOV) X(MOVI) X(ADD) X(ADDI) X(SUB) X(AND) X(OR) X(XOR) X(SLLI) X(SRLI) X(MASK) X(EXTUI) X(MULL) \
+    X(MUL16U) X(L16UI) X(L32I) X(S16I) X(S32I)
+#define PAIRED_OPS_AFTER(first, X) \
+    X(first, MOV) X(first, MOVI) X(first, ADD) X(first, ADDI) X(first, SUB) X(first, AND) X(first, OR) \
+    X(first, XOR) X(first, SLLI) X(first, SRLI) X(first, MASK) X(first, EXTUI) X(first, MULL) \
+    X(first, MUL16U) X(first, L16UI) X(first, L32I) X(first, S16I) X(first, S32I)
+
 /* clang-format on */
 
 #define AS_OP_KIND(name, meaning) OP_##name,
 enum op_kind { ALL_OPS(AS_OP_KIND) OP_KINDS };
 
+#define AS_PAIRED(name) PAIRED_##name,
+enum { PAIRED_OPS(AS_PAIRED) PAIRED_KINDS };
+#define PAIR_HANDLER(first, second) (OP_KINDS + (first)*PAIRED_KINDS + (second))
+#define HANDLERS PAIR_HANDLER(PAIRED_KINDS, 0)
+
 /* A block is a run of ops that is entered at its first, and left by a taken branch or by its last. */
 struct op {
+    uint16_t handler; /* its kind, or that of a pair with the next op */
     uint8_t kind;
     uint8_t r, s, t;      /* EXTUI keeps its shift in t */
     uint8_t count;        /* of the block's instructions, up to and with this one */
