@@ -60,7 +60,9 @@ def compare(
     if not pairs:
         raise BadInput(f"{a} and {b} have no workload or series with {column or 'a metric'} in common")
     if not (is_run(a) and all(pair.a[0].repeatable and pair.b[0].repeatable for pair in pairs)):
-        notes.append("A and B were not interleaved, so whatever drifted between them is in the ratio")
+        notes.append(
+            "A and B were not interleaved (measured in turns), so any drift between them is in the ratio"
+        )
     return Comparison({pair.name: _judged(pair, detect, NIGHT_ALPHA / len(pairs)) for pair in pairs}, notes)
 
 
@@ -103,7 +105,7 @@ def _of_runs(a: Path, b: Path, column: str | None, notes: list[str]) -> Iterator
 
 
 def _workloads(run: Path, notes: list[str]) -> dict[str, list[Trial]]:
-    """Without a gate's base, which is not that run's own code."""
+    """The run's trials by workload. A gate's base is left out, because it is not that run's own code."""
     stored = read_run(run)
     notes += stored.warnings
     groups = by_workload(trial for trial in stored.trials if not trial.stream.endswith("/base"))

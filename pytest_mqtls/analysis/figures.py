@@ -78,7 +78,7 @@ def of_table(
         number("--voltage", choices.voltage_v, 0.001, 1e4)
     table = Table(path)
     if table.named("workload.kind") and choices == Choices():
-        raise BadInput(f"{path} is a run's export, with several workloads perhaps: name the run's folder")
+        raise BadInput(f"{path} was exported from a run, and may mix its workloads: name the run's folder")
     if payload_bytes is None and period_s is None and not (table.named("delivered") and choices == Choices()):
         return of_log(table, choices, meter)
     if payload_bytes is None or period_s is None:

@@ -21,7 +21,7 @@ from pytest_mqtls.report.terminal import aligned
     type=Parsed("fraction", units.parse_fraction),
     default="0.1",
     show_default=True,
-    help="The regression that must not get through.",
+    help="The smallest regression that must be caught, as in 10%.",
 )
 @click.option(
     "--larger-is-better/--smaller-is-better",

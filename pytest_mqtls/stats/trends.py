@@ -11,7 +11,7 @@ from scipy.ndimage import median_filter
 from pytest_mqtls.stats.cell import Samples
 
 SHORTEST_LEVEL = 3
-"""So that one or two bad nights are no change."""
+"""A level lasts at least this many nights, so that one or two bad ones are not a change."""
 SMALLEST_CHANGE = 0.015
 _PENALTY = 6
 _OUTLIER = 4
@@ -70,17 +70,14 @@ def _best_edges(series: Samples, penalty: float) -> list[int]:
     # Every split has the same sum of squares, so a level's cost is minus its squared sum over its length.
     least, start_of = np.full(len(sums), math.inf), np.zeros(len(sums), dtype=int)
     least[0] = 0.0
-    starts, beaten_at = np.array([], dtype=int), np.array([])
+    places, earliest = np.arange(len(sums), dtype=float), np.zeros(len(sums), dtype=int)
     for end in range(SHORTEST_LEVEL, len(sums)):
-        # A start that `end` beats stays a candidate until a level from `end` is long enough to replace it.
-        live = beaten_at > end - SHORTEST_LEVEL
-        starts, beaten_at = (
-            np.append(starts[live], end - SHORTEST_LEVEL),
-            np.append(beaten_at[live], math.inf),
-        )
-        costs = least[starts] - (sums[end] - sums[starts]) ** 2 / (end - starts)
-        least[end], start_of[end] = costs.min() + penalty, starts[costs.argmin()]
-        beaten_at[(costs > least[end]) & (beaten_at > end)] = end
+        # Starts that an earlier end beat are out of the race, once a level from that end is long enough.
+        starts = slice(earliest[end - SHORTEST_LEVEL], end - SHORTEST_LEVEL + 1)
+        costs = least[starts] - (sums[end] - sums[starts]) ** 2 / (end - places[starts])
+        best = int(costs.argmin())
+        least[end], start_of[end] = costs[best] + penalty, starts.start + best
+        earliest[end] = starts.start + np.argmax(costs <= least[end])
     edges = [len(series)]
     while edges[-1]:
         edges.append(int(start_of[edges[-1]]))

@@ -22,9 +22,9 @@ class Point:
     time: str = ""
     commit: str | None = None
     segment: str = ""
-    """Changes with the rig's parts."""
+    """A name for the rig's parts, which changes when one of them does."""
     u: float = 0.0
-    """Of its own sampling, where that is known."""
+    """The standard uncertainty from the run's own sampling, where that is known."""
 
 
 @dataclass

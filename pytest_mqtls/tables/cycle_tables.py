@@ -17,7 +17,7 @@ MAX_CYCLES = 200_000
 class Cycles:
     trials: list[Trial]
     missing: int
-    """Rows left out, for want of a power or of whether the message arrived."""
+    """How many rows were left out because they lack the power or the delivery."""
     columns: dict[str, str]
     warnings: tuple[str, ...]
 

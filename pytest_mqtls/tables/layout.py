@@ -35,7 +35,7 @@ class Layout:
     separator: str
     line_end: str
     skipped_lines: int
-    """Those above the first row of data."""
+    """How many lines stand above the first row of data."""
     headings: list[Heading]
     top: list[Row]
     """The first rows of data, each as wide as the headings."""
@@ -133,7 +133,7 @@ def _top(path: Path) -> str:
 
 
 def _rows(path: Path, text: str, separator: str) -> list[tuple[int, Row]]:
-    """Those that are not empty, each with the number of lines above it."""
+    """The rows that are not empty, each with the number of lines above it."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     rows, above = [], 0
     try:

@@ -27,7 +27,7 @@ class MeterLog:
     powers_w: Numbers
     """NaN where a reading is missing."""
     times_s: Numbers | None
-    """They never fall."""
+    """The times are in order, oldest first."""
     columns: dict[str, str]
     """Which column gave each quantity."""
     warnings: tuple[str, ...]

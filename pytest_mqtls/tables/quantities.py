@@ -30,7 +30,7 @@ _SAYS_OVER = re.compile(r"(?i)over.?(range|load|flow)|clipped|^(ol|ovf|ovld|over
 
 @dataclass(frozen=True)
 class Choices:
-    """Columns by name or number. Those left out are found by their headings."""
+    """What the user chose. A column is given by name or number, or else is found by its heading."""
 
     time: str | None = None
     power: str | None = None
