@@ -12,7 +12,7 @@ from pytest_mqtls.errors import BadInput
 from pytest_mqtls.resources import bundled
 from pytest_mqtls.roles import Broker, Cycle, Device, Site
 from pytest_mqtls.virtual.host import device as host
-from pytest_mqtls.virtual.lx106.settings import ChipSettings
+from pytest_mqtls.virtual.lx106.settings import BOOT_STEPS, JOIN_STEPS, ChipSettings
 from pytest_mqtls.virtual.world import World, world_of
 from pytest_mqtls.workloads.scenario import Scenario
 
@@ -83,6 +83,9 @@ class VirtualDevice:
     def _chip_settings(self) -> ChipSettings:
         """The meter's currents count too, unless the device's table has its own."""
         given = world_of(self._site, "device").chip_currents_ma | self._settings.given(ChipSettings)
+        for whole, steps in (("join_s", JOIN_STEPS), ("boot_s", BOOT_STEPS)):
+            if given.keys() & steps:  # the one figure is then meant for the host engine alone
+                given.pop(whole, None)
         try:
             return ChipSettings.model_validate(given)
         except ValidationError as error:

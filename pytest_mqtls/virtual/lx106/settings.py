@@ -9,6 +9,16 @@ from pytest_mqtls.roles import Section
 Milliseconds = Annotated[float, Field(ge=0, le=60_000)]
 Milliamperes = Annotated[float, Field(ge=0, le=10_000)]
 
+JOIN_STEPS = (
+    "scan_channel_ms",
+    "scan_passive_channel_ms",
+    "scan_gap_ms",
+    "key_ms",
+    "association_ms",
+    "dhcp_ms",
+)
+BOOT_STEPS = ("rom_boot_ms", "image_load_ms_per_kb", "sdk_start_ms", "rf_start_ms")
+
 
 class ChipSettings(Section):
     cycles_per_instruction: float = Field(default=1.5, ge=0.5, le=100)
