@@ -117,7 +117,11 @@ def in_real_time(folder, fleet, cycles, traces, kernel_drops=False):
         with ThreadPoolExecutor(len(fleet)) as pool:
             runs = list(pool.map(run, range(len(fleet)), fleet))
         received = broker.received([cycle.id for run in runs for cycle in run])
-    return [[Outcome(cycle.id in received, cycle.awake_s) for cycle in run] for run in runs]
+    # These boards spend no time in their ROM, so what the timeline takes for that is the host's own delay.
+    return [
+        [Outcome(cycle.id in received, cycle.awake_s - cycle.timings.get("rom_s", 0)) for cycle in run]
+        for run in runs
+    ]
 
 
 def in_virtual_time(folder, fleet, cycles, traces):

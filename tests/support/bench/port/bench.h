@@ -14,8 +14,11 @@ double bench_setting(const char *name);
 /* Since the firmware's clock started. */
 uint64_t bench_uptime_us(void);
 
-/* Serves nothing meanwhile, like a CPU that computes. */
+/* Serves nothing meanwhile, like a CPU that computes. Each pause starts where the one before should have
+ * ended, so that the time which a busy host takes between them is made up. */
 void bench_pause_us(uint64_t span_us);
+/* The next pause starts now. */
+void bench_start_pauses(void);
 
 void bench_feed_watchdog(void);
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/random.h>
 #include <sys/time.h>
 #include <time.h>
@@ -13,9 +14,10 @@
 
 #define WATCHDOG_S 3 /* of the host's CPU */
 #define CONSOLE_WAIT_MS 200
+#define LONGEST_ARREARS_US 200000
 
 struct draws bench_draws;
-static uint64_t origin_us;
+static uint64_t origin_us, paused_until_us;
 
 void end(enum ending ending, const char *format, ...) {
     va_list arguments;
@@ -49,7 +51,12 @@ static void pause_until(uint64_t time_us) {
 }
 
 void bench_pause_us(uint64_t span_us) {
-    pause_until(monotonic_us() + span_us);
+    paused_until_us = MAX(paused_until_us, monotonic_us() - LONGEST_ARREARS_US) + span_us;
+    pause_until(paused_until_us);
+}
+
+void bench_start_pauses(void) {
+    paused_until_us = monotonic_us();
 }
 
 void bench_feed_watchdog(void) {
@@ -117,6 +124,7 @@ int port_console_read(void) {
 
 /* The host has the bytes when a UART would have sent the last of them. */
 void port_console_write(const char *text, size_t size) {
+    bench_start_pauses();
     bench_pause_us((uint64_t)((double)size * 10e6 / bench_setting("baud")));
     if (!moved(write(STDOUT_FILENO, text, size), size))
         end(RIG_FAULT, "cannot write to the console: %m");
@@ -132,7 +140,8 @@ int main(void) {
     bench_draws = (struct draws){.seed = bench_setting("seed"), .cycle = bench_setting("cycles_before")};
     bench_feed_watchdog();
     radio_start();
-    pause_until((uint64_t)(bench_setting("booted_s") * 1e6));
+    paused_until_us = (uint64_t)(bench_setting("booted_s") * 1e6);
+    pause_until(paused_until_us);
     mqtls_main();
     abort();
 }

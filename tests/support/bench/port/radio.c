@@ -146,6 +146,7 @@ void port_wait_us(uint32_t at_most_us) {
     struct timespec span = {(time_t)(span_us / 1000000), (long)(span_us % 1000000 * 1000)};
     bench_feed_watchdog();
     ppoll(&(struct pollfd){.fd = radio, .events = POLLIN}, arrival_us == NO_PACKET, &span, NULL);
+    bench_start_pauses();
     receive_arrivals();
     sys_check_timeouts();
 }
