@@ -87,6 +87,8 @@ class Credentials:
     server_certificate: Path
     client_certificate: Path | None = None
     client_key: Path | None = None
+    server_curve_last: bool = False
+    """The broker exchanges keys on its certificate's own curve only if a client offers no other."""
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,9 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.lx106 import build, table
-from benchmarks.lx106.measure import Measured, charged, measure
+from benchmarks.lx106.measure import Measured, charged, handshakes, measure
 from pytest_mqtls.errors import MqtlsError
 from pytest_mqtls.virtual.host import costs
-from tests.support.virtual import site_and_broker
 
 _SECTIONS = {
     "rsa": "code: BearSSL's RSA",
@@ -57,12 +56,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.lx106", description=__doc__.splitlines()[0])
     parser.add_argument("--write", action="store_true", help="replace the virtual rig's table")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, site_and_broker(Path(folder)) as (site, broker):
-        measured = measure(build.guest(Path(folder)), broker)
+    with tempfile.TemporaryDirectory() as folder, handshakes(Path(folder)) as served:
+        measured = measure(build.guest(Path(folder)), served)
         instructions = table.derive(measured.runs)
         if options.write:
             write(instructions)
-        sums = charged(site, broker)
+        sums = charged(served)
     show(measured, instructions, sums)
     misses = table.differences(costs.instructions(), instructions) + table.differences(
         sums, measured.wholes()

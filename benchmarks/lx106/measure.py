@@ -1,40 +1,65 @@
-"""Every handshake, in QEMU and on the virtual device, against one Mosquitto."""
+"""Every handshake, in QEMU and on the virtual device, against the same Mosquitto."""
 
 import os
+import shutil
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.lx106 import build
 from benchmarks.lx106.emulate import Run, emulate
-from benchmarks.lx106.table import HANDSHAKES
+from benchmarks.lx106.table import HANDSHAKES, PUBLIC_CHAINS
 from pytest_mqtls.errors import RigFault
 from pytest_mqtls.roles import Broker, Site
 from pytest_mqtls.virtual.host import device
 from pytest_mqtls.workloads.scenario import Scenario, Tls
+from tests.support import public_chains
+from tests.support.public_chains import Shape
+from tests.support.virtual import site_and_broker
 
 _MHZ = 80
 
 
 @dataclass(frozen=True)
 class Measured:
-    runs: dict[Tls, Run]
+    runs: dict[Tls | Shape, Run]
     section_bytes: dict[str, int]
 
     def wholes(self) -> dict[str, float]:
         return {str(tls): run.connect.instructions for tls, run in self.runs.items()}
 
 
-def measure(elf: Path, broker: Broker) -> Measured:
+Handshakes = dict[Tls | Shape, tuple[Tls, Site, Broker]]
+
+
+@contextmanager
+def handshakes(folder: Path) -> Iterator[Handshakes]:
+    """Each with the broker that serves it."""
+    with ExitStack() as stack:
+        own = stack.enter_context(site_and_broker(folder))
+        found: Handshakes = {tls: (tls, *own) for tls in HANDSHAKES}
+        for number, (shape, tls) in enumerate(PUBLIC_CHAINS.items()):
+            place = folder / f"chain-{number}"
+            files = public_chains.write(place, shape)
+            shutil.copytree(own[0].state / "certs", place / "state" / "certs")  # saves making keys
+            found[shape] = (tls, *stack.enter_context(site_and_broker(place, **files)))
+        yield found
+
+
+def measure(elf: Path, served: Handshakes) -> Measured:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        runs = pool.map(lambda tls: emulate(elf, broker.endpoint(tls), tls), HANDSHAKES)
-        return Measured(dict(zip(HANDSHAKES, runs, strict=True)), build.section_bytes(elf))
+        runs = [pool.submit(emulate, elf, broker.endpoint(tls), tls) for tls, _, broker in served.values()]
+        return Measured(
+            {name: run.result() for name, run in zip(served, runs, strict=True)}, build.section_bytes(elf)
+        )
 
 
-def charged(site: Site, broker: Broker) -> dict[str, float]:
+def charged(served: Handshakes) -> dict[str, float]:
     """The instructions that the virtual device pays for each handshake: its table's sum, as it adds it up."""
 
-    def connect_s(tls: Tls, cycles_per_instruction: float) -> float:
+    def connect_s(tls: Tls, site: Site, broker: Broker, cycles_per_instruction: float) -> float:
         settings = device.Settings(cpu_mhz=_MHZ, cycles_per_instruction=cycles_per_instruction)
         [cycle] = device.VirtualDevice(settings, site, broker).run(Scenario("ce", tls=tls, period_s=60), 1, 0)
         if cycle.connect_s is None or cycle.resumed != tls.resume:
@@ -42,4 +67,4 @@ def charged(site: Site, broker: Broker) -> dict[str, float]:
         return cycle.connect_s
 
     # Computing for no time leaves the network's share.
-    return {str(tls): (connect_s(tls, 1) - connect_s(tls, 0)) * _MHZ * 1e6 for tls in HANDSHAKES}
+    return {str(name): (connect_s(*one, 1) - connect_s(*one, 0)) * _MHZ * 1e6 for name, one in served.items()}

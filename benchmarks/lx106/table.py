@@ -4,8 +4,11 @@ from collections import Counter
 from collections.abc import Mapping
 from statistics import fmean
 
+from cryptography.hazmat.primitives.hashes import SHA256
+
 from benchmarks.lx106.emulate import Run, Stage
 from pytest_mqtls.workloads.scenario import Tls
+from tests.support.public_chains import Shape
 
 TOLERANCE = 0.02
 
@@ -21,9 +24,16 @@ HANDSHAKES = [
     *(Tls(suite, curve=curve) for suite in ("ecdhe-rsa", "ecdhe-ecdsa") for curve in ("X25519", "P-384")),
     *_RESUMED,
 ]
+PUBLIC_CHAINS = {
+    Shape("rsa4096", "rsa2048", "rsa2048", SHA256): Tls("ecdhe-rsa", chain=True),
+    Shape("rsa4096", "rsa4096", "rsa4096"): Tls("ecdhe-rsa", rsa_bits=4096, chain=True),
+    Shape("p384", "p384", "p256"): Tls("ecdhe-ecdsa", chain=True),
+    Shape("p384", "p384", "p384"): Tls("ecdhe-ecdsa", chain=True),
+}
+"""Each needs a broker of its own."""
 
 
-def derive(runs: Mapping[Tls, Run]) -> dict[str, float]:
+def derive(runs: Mapping[Tls | Shape, Run]) -> dict[str, float]:
     """Instructions by operation, to four digits."""
     table = _per_unit([run.connect for run in runs.values()])
     table |= _per_unit([run.publish for run in runs.values()])  # a long message sets the price of a byte

@@ -47,6 +47,7 @@ static const br_x509_class **validate_chain(void) {
     br_x509_minimal_context *chain = &validator.chain;
     br_x509_minimal_init(chain, &br_sha256_vtable, &anchor, 1);
     br_x509_minimal_set_hash(chain, br_sha256_ID, &br_sha256_vtable);
+    br_x509_minimal_set_hash(chain, br_sha384_ID, &br_sha384_vtable);
     br_x509_minimal_set_rsa(chain, crypto->rsa_verify);
     br_x509_minimal_set_ecdsa(chain, crypto->ec, crypto->ecdsa_verify);
     br_x509_minimal_set_time(chain, DAYS_BEFORE_1970 + job.date_s / DAY_S, job.date_s % DAY_S);

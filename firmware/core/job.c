@@ -7,7 +7,7 @@
 #include "deadline.h"
 #include "port.h"
 
-#define FORMAT 1
+#define FORMAT 2
 #define LONGEST_US (3600u * SECOND_US)
 
 _Static_assert(sizeof(struct job) <= PORT_STORE_BYTES, "the job must fit the store");
@@ -43,6 +43,7 @@ static const struct setting {
     {"resume", &job.resume, 1, NULL},
     {"key_bits", &job.key_bits, 4096, NULL},
     {"trust_curve", &job.trust_curve, CURVE_P384, job_curves},
+    {"server_curve", &job.server_curve, CURVE_P384, job_curves},
     {"date_s", &job.date_s, UINT32_MAX, NULL},
 };
 

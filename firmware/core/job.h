@@ -39,8 +39,9 @@ struct job {
     uint32_t pattern, count, qos, payload_bytes, period_us, timeout_us, wait_for_ack;
     uint32_t address, port;
     uint32_t suite, curve, chain, resume, key_bits;
-    uint32_t trust_curve; /* CURVE_NONE for an RSA key */
-    uint32_t date_s;      /* since 1970 */
+    uint32_t trust_curve;  /* CURVE_NONE for an RSA key */
+    uint32_t server_curve; /* of the broker's ECDSA key; CURVE_NONE stands for P-256 */
+    uint32_t date_s;       /* since 1970 */
     uint32_t pool_used;
     struct {
         uint16_t start, size;

@@ -56,6 +56,10 @@ static void offer_curves(void) {
     offered.supported_curves = 1u << identity_curve_ids[job.curve];
     /* A broker shows an ECDSA certificate only to a client that also offers that certificate's curve. */
     if (job.suite == SUITE_ECDHE_ECDSA)
+        offered.supported_curves |= 1u
+                                    << identity_curve_ids[job.server_curve ? job.server_curve : CURVE_P256];
+    /* It asks the same of a client that shows one. */
+    if (job.suite == SUITE_ECDHE_ECDSA && job_size(BLOB_CERTIFICATE) > 0)
         offered.supported_curves |= 1u << BR_EC_secp256r1;
     br_ssl_engine_set_ec(engine, &offered);
 }

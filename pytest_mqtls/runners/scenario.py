@@ -96,7 +96,9 @@ class ScenarioRunner:
             [*(cycle.error for cycle in tried if cycle.error), *self._parts.broker().complaints()]
         )
         why = f": {'; '.join(causes)}" if causes else ""
-        if scenario.period_s < Scenario.period_s and all("timed out" in cycle.error for cycle in tried):
+        if all("timed out" in cycle.error for cycle in tried) and (
+            scenario.period_s < Scenario.period_s or any("TLS" in cycle.error for cycle in tried)
+        ):
             why += f". A period of {scenario.period_s:g} s may be too short for that"
         if any(cycle.connect_s is not None for cycle in tried):
             if heard := self._heard():

@@ -90,12 +90,31 @@ def chain(state: Path, kind: str, names: Sequence[str], *, server: str = "broker
     return files
 
 
-def kind_of(certificate: Path) -> str:
-    """The listener that suits someone else's certificate: any ECDSA key counts as p256."""
+def leaf_of(certificate: Path) -> x509.Certificate:
+    """The first in someone else's file."""
     try:
-        key = x509.load_pem_x509_certificate(certificate.read_bytes()).public_key()
+        return x509.load_pem_x509_certificate(certificate.read_bytes())
     except (OSError, ValueError) as error:
         raise BadInput(f"{certificate} is not a readable PEM certificate: {error}") from None
+
+
+def host_names(leaf: x509.Certificate) -> list[str]:
+    """Those that BearSSL accepts: its DNS names or, if it has no alternative names, its common name."""
+    try:
+        alternatives = leaf.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    except x509.ExtensionNotFound:
+        return [str(name.value) for name in leaf.subject.get_attributes_for_oid(NameOID.COMMON_NAME)]
+    return alternatives.get_values_for_type(x509.DNSName)
+
+
+def has_p384_key(leaf: x509.Certificate) -> bool:
+    key = leaf.public_key()
+    return isinstance(key, ec.EllipticCurvePublicKey) and isinstance(key.curve, ec.SECP384R1)
+
+
+def kind_of(certificate: Path) -> str:
+    """The listener that suits someone else's certificate: any ECDSA key counts as p256."""
+    key = leaf_of(certificate).public_key()
     if isinstance(key, rsa.RSAPublicKey):
         return "rsa2048" if key.key_size <= 2048 else "rsa3072"
     if isinstance(key, ec.EllipticCurvePublicKey):

@@ -21,6 +21,7 @@ class Tls:
     curve: str = "P-256"
     """Of the key exchange. ECDSA certificates are always P-256."""
     rsa_bits: int = 2048
+    """The rig has keys of 2048 and 3072 bits. 4096 is for a certificate of your own."""
     chain: bool = False
     """Validate the broker's certificate against the CA. Otherwise its key is pinned."""
     client_certificate: bool = False
@@ -30,7 +31,7 @@ class Tls:
     def __post_init__(self) -> None:
         one_of("tls", self.suite, SUITES)
         one_of("curve", self.curve, CURVES)
-        one_of("rsa_bits", self.rsa_bits, (2048, 3072))
+        one_of("rsa_bits", self.rsa_bits, (2048, 3072, 4096))
         for flag in ("chain", "client_certificate", "resume"):
             one_of(flag, getattr(self, flag), (False, True))
         if self.suite == "static-rsa" and self.curve != "P-256":
@@ -41,7 +42,7 @@ class Tls:
     @property
     def key_kind(self) -> str:
         """Names the profile in `certs/`: rsa2048, rsa3072 or p256."""
-        return "p256" if self.suite == "ecdhe-ecdsa" else f"rsa{self.rsa_bits}"
+        return "p256" if self.suite == "ecdhe-ecdsa" else f"rsa{min(self.rsa_bits, 3072)}"
 
     def __str__(self) -> str:
         extras = {

@@ -6,11 +6,10 @@ import pytest
 
 from benchmarks.lx106 import build, table
 from benchmarks.lx106.emulate import emulate
-from benchmarks.lx106.measure import charged, measure
+from benchmarks.lx106.measure import charged, handshakes, measure
 from pytest_mqtls.errors import FirmwareFailure
 from pytest_mqtls.virtual.host import costs
 from pytest_mqtls.workloads.scenario import Tls
-from tests.support.virtual import site_and_broker
 
 # The Arduino core's two stacks. An interrupt uses whichever it finds.
 SKETCH_STACK_BYTES = 4096
@@ -19,9 +18,9 @@ INTERRUPT_BYTES = 256
 
 
 @pytest.fixture(scope="module")
-def site_broker(tmp_path_factory):
-    with site_and_broker(tmp_path_factory.mktemp("broker")) as both:
-        yield both
+def served(tmp_path_factory):
+    with handshakes(tmp_path_factory.mktemp("broker")) as found:
+        yield found
 
 
 @pytest.fixture(scope="module")
@@ -30,15 +29,15 @@ def elf(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def measured(elf, site_broker):
-    return measure(elf, site_broker[1])
+def measured(elf, served):
+    return measure(elf, served)
 
 
 # One test, so that the handshakes run once however the tests are spread over workers.
 @pytest.mark.heavy
-def test_the_virtual_rig_charges_what_qemu_counts_and_the_stacks_suffice(measured, site_broker):
+def test_the_virtual_rig_charges_what_qemu_counts_and_the_stacks_suffice(measured, served):
     misses = table.differences(costs.instructions(), table.derive(measured.runs))
-    misses += table.differences(charged(*site_broker), measured.wholes())
+    misses += table.differences(charged(served), measured.wholes())
     assert not misses, "run python -m benchmarks.lx106 --write"
 
     stages = [stage for run in measured.runs.values() for stage in (run.connect, run.publish)]
@@ -47,9 +46,9 @@ def test_the_virtual_rig_charges_what_qemu_counts_and_the_stacks_suffice(measure
 
 
 @pytest.mark.heavy
-def test_a_handshake_that_fails_gives_no_count(elf, site_broker):
+def test_a_handshake_that_fails_gives_no_count(elf, served):
     pinned, other = Tls("ecdhe-rsa"), Tls("ecdhe-rsa", rsa_bits=3072)
-    broker = site_broker[1]
+    broker = served[pinned][2]
     wrong_key = replace(broker.endpoint(pinned), credentials=broker.endpoint(other).credentials)
     with pytest.raises(FirmwareFailure, match="does not match the trusted key"):
         emulate(elf, wrong_key, pinned)

@@ -2,6 +2,7 @@
 
 import errno
 import random
+import re
 import secrets
 import socket
 from collections.abc import Collection, Mapping
@@ -9,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from cryptography import x509
 from pydantic import BaseModel, ValidationError
 
 from pytest_mqtls.drivers.broker import extra_lines
@@ -28,9 +30,10 @@ _CIPHERS = (
     "ECDHE-ECDSA-AES128-GCM-SHA256:ECDHE-RSA-AES128-GCM-SHA256:AES128-GCM-SHA256:"
     "ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES:AES256-GCM-SHA384:AES128-SHA256:AES256-SHA256:AES128-SHA:AES256-SHA"
 )
-# The server's order decides. P-256 is last because a client must list it to get an ECDSA certificate,
-# whichever curve it wants for the key exchange.
+# The server's order decides. The ECDSA certificate's curve is last because a client must list it to get that
+# certificate, whichever curve it wants for the key exchange.
 _CURVES = "X25519:P-384:P-256"
+_CURVES_WITH_P384_KEY = "X25519:P-256:P-384"
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Listeners:
     server_keys: Mapping[str, Path] = field(repr=False)
     client_cas: Mapping[str, Path] = field(repr=False)
     """By listener, for those that require a client certificate: the CA that they trust."""
+    curves: str = _CURVES
 
     def in_folder(self, folder: Path) -> "Listeners":
         """Gives each listener a unix socket in the broker's folder."""
@@ -68,7 +72,7 @@ class Listeners:
                 listeners.append(Listener(endpoint.port, self.bind, list(tls.items())))
         plain = self.endpoints["plain"]
         return Configuration(
-            listeners, plain.username, plain.password, openssl={"Groups": _CURVES}, log_dest=log_dest
+            listeners, plain.username, plain.password, openssl={"Groups": self.curves}, log_dest=log_dest
         )
 
 
@@ -79,7 +83,12 @@ class _Kept(BaseModel):
 
 
 def plan_listeners(settings: Served, site: Site) -> Listeners:
-    address, bind = settings.address or _NOWHERE, settings.bind
+    leaf = None
+    if settings.certificate:
+        leaf = certificates.leaf_of(existing_file(site.base, settings.certificate, "certificate"))
+    address, bind = settings.address or _name_without_address(leaf), settings.bind
+    # A board may run a core that always lists P-256, and that needs the usual order to get P-384.
+    p384_last = leaf is not None and certificates.has_p384_key(leaf) and site.clock.virtual
     password = settings.password(site.base)
     needs_login = bool(password or settings.username or (bind and not bind.is_loopback))
     kept = _kept(settings, site.state / "broker") if bind or needs_login else None
@@ -94,13 +103,20 @@ def plan_listeners(settings: Served, site: Site) -> Listeners:
     for kind in certificates.KINDS:
         own = certificates.chain(site.state, kind, [address])
         served = _users_chain(settings, site.base, kind, own) or own
-        one_way = Credentials(served.ca, served.server_certificate)
+        one_way = Credentials(served.ca, served.server_certificate, server_curve_last=p384_last)
         mutual = replace(one_way, client_certificate=own.client_certificate, client_key=own.client_key)
         for name, credentials in ((kind, one_way), (kind + MUTUAL, mutual)):
             endpoints[name] = replace(plain, port=ports[name], credentials=credentials)
             server_keys[name] = served.server_key
         client_cas[kind + MUTUAL] = own.ca
-    return Listeners(endpoints, str(bind) if bind else None, server_keys, client_cas)
+    curves = _CURVES_WITH_P384_KEY if p384_last else _CURVES
+    return Listeners(endpoints, str(bind) if bind else None, server_keys, client_cas, curves)
+
+
+def _name_without_address(leaf: x509.Certificate | None) -> str:
+    """Nobody looks up the name of a broker with only unix sockets, so it can be the user's certificate's."""
+    names = [re.sub(r"^\*", "mqtt", name) for name in certificates.host_names(leaf)] if leaf else []
+    return next((name for name in names if re.fullmatch(r"[A-Za-z0-9.-]+", name)), _NOWHERE)
 
 
 def _users_chain(

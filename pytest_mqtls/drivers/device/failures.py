@@ -33,7 +33,10 @@ _BEARSSL = {
     49: "the broker's certificate was rejected: it uses an algorithm that the firmware lacks",
     52: "the broker's certificate was rejected: the trusted CA did not sign it",
     54: "the broker's certificate was rejected: it has expired or is not yet valid",
-    56: "the broker's certificate was rejected: it does not name the broker's address",
+    56: (
+        "the broker's certificate was rejected: it does not name the broker's address. Set broker.address to "
+        "a DNS name that it has and, if the rig starts the broker, broker.listen to the IPv4 address"
+    ),
     59: "the broker's certificate was rejected: its key usage forbids this suite",
     62: "the broker's certificate was rejected: it does not come from the trusted CA",
 }

@@ -8,8 +8,9 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat, load_pem_private_key
 
-from pytest_mqtls.errors import RigFault
+from pytest_mqtls.errors import BadInput, RigFault
 from pytest_mqtls.roles import Credentials
+from pytest_mqtls.system import certificates
 from pytest_mqtls.workloads.scenario import Tls
 
 Fields = dict[str, int | str | bytes]
@@ -21,13 +22,36 @@ def key_fields(tls: Tls, credentials: Credentials | None) -> Fields:
     """The job's fields that say whom to trust and, with a client certificate, who the device is."""
     if credentials is None:
         raise RigFault(f"{tls} needs the broker's certificate, and the rig names none")
-    fields = _trust(tls, credentials)
+    fields = _trust(tls, credentials) | _server_key(tls, credentials)
     if tls.client_certificate:
         if credentials.client_certificate is None or credentials.client_key is None:
             raise RigFault(f"{tls} needs a client certificate and its key, and the rig names none")
         fields["certificate"] = _certificates(credentials.client_certificate)[0].public_bytes(Encoding.DER)
         fields |= _private_key(tls, credentials.client_key)
     return fields
+
+
+def _server_key(tls: Tls, credentials: Credentials) -> Fields:
+    path = credentials.server_certificate
+    leaf = _certificates(path)[0]
+    if tls.rsa_bits == 4096 and getattr(leaf.public_key(), "key_size", 0) != tls.rsa_bits:
+        raise BadInput(
+            f"{tls} needs an RSA-4096 key; give yours as broker.ca, broker.certificate and broker.key"
+        )
+    if not certificates.has_p384_key(leaf):
+        return {}
+    if credentials.server_curve_last:
+        if tls.client_certificate and tls.curve == "P-384":
+            raise BadInput(
+                f"with the P-384 key in {path}, the broker exchanges keys on the curve of the client's "
+                "certificate; leave the curve at P-256"
+            )
+        return {"server_curve": "P-384"}
+    if tls.curve != "P-384":
+        raise BadInput(
+            f"{path} has a P-384 key, so this broker needs that curve: add --curve P-384, or Tls(curve=)"
+        )
+    return {}
 
 
 def _trust(tls: Tls, credentials: Credentials) -> Fields:
