@@ -9,6 +9,7 @@ from pathlib import Path
 from elftools.elf.elffile import ELFFile
 
 from pytest_mqtls.errors import BadInput, FirmwareFailure, RigFault
+from pytest_mqtls.resources import cache_dir
 from pytest_mqtls.virtual import compiler
 from pytest_mqtls.virtual.network.wiring import LIBRARY
 
@@ -37,12 +38,34 @@ class Build:
     """Of the core's variables and constants, with this host's sizes of pointers."""
 
 
+_BUILT: dict[tuple[object, ...], tuple[Build, tuple[int, int] | None]] = {}
+"""A device is loaded before every block, which must not cost a check of the whole cache."""
+
+
 def build(firmware: Path, extra_flags: Sequence[str] = ()) -> Build:
     core = compiler.sources(firmware / "core")
     if not core:
         raise BadInput(f"{firmware} is no firmware for the virtual device: it needs C sources in core/")
+    key = (compiler.digest(core), cache_dir(), *extra_flags)
+    built, stamp = _BUILT.get(key, (None, None))
+    if built is None or stamp is None or stamp != _stamp(built.executable):
+        built = _compile(firmware, core, extra_flags)
+        _BUILT[key] = built, _stamp(built.executable)
+    return built
+
+
+def _stamp(executable: Path) -> tuple[int, int] | None:
+    """Changes if anything is done to the file."""
+    try:
+        status = executable.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_ctime_ns
+
+
+def _compile(firmware: Path, core: compiler.Sources, extra_flags: Sequence[str]) -> Build:
     flags = [*COMPILE_FLAGS, "-iquote", "core", *extra_flags]
-    sources = core | _own_sources()
+    sources = {**core, **_own_sources()}
     try:
         executable = compiler.executable(sources, flags, LINK_FLAGS, _lwip_version())
         objects = compiler.objects(sources, flags, _lwip_version())

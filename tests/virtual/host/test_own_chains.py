@@ -9,8 +9,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.virtual.host import costs
-from pytest_mqtls.workloads.scenario import Scenario, Tls
-from pytest_mqtls.workloads.suites import CURVES
+from pytest_mqtls.workloads.scenario import CURVES, Scenario, Tls
 from tests.support import public_chains
 from tests.support.public_chains import Shape
 from tests.support.virtual import Bench, site_and_broker

@@ -37,6 +37,13 @@ def test_builds_at_the_same_time_share_one_result(tmp_path):
     assert built.executable.is_file()
 
 
+def test_an_executable_that_is_damaged_during_a_run_is_built_again(bench, tmp_path):
+    folder = mutant(tmp_path, "workload.c", PUBLISH, f"{PUBLISH} /* to be damaged */")
+    build.build(folder).executable.write_bytes(b"")
+    bench.device.load(folder)
+    assert bench.run(Scenario("odp"), 1).delivered == [True]
+
+
 def test_a_delay_shows_in_every_pair_of_cycles(bench, change):
     scenario = Scenario("odp", loss=0.15)
     before = bench.run(scenario, 40, seed=3).cycles
