@@ -16,6 +16,7 @@ class MqtlsError(Exception):
 
     build_name = ""
     """In a gate, whether it came from the base or from the candidate."""
+    while_building = False
 
 
 class BadInput(MqtlsError, ValueError):

@@ -19,6 +19,7 @@ from typing import Protocol, runtime_checkable
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from pytest_mqtls.profiles import Profile
 from pytest_mqtls.trials import Accuracy as Accuracy
 from pytest_mqtls.workloads.board import Board
 from pytest_mqtls.workloads.conditions import Conditions
@@ -157,7 +158,10 @@ class Cycle:
     connect_s: float | None
     """From the SYN to the CONNACK. None if that timed out or failed; 0 if the connection was kept."""
     timings: Mapping[str, float] = field(default_factory=dict)
-    """Whatever else the device knows, named with its unit: `join_s`, `wire_bytes`, `rssi_dbm`, `channel`."""
+    """Whatever else the device knows, named with its unit: `join_s`, `wire_bytes`, `rssi_dbm`, `channel`.
+
+    `boot_s` is the time from a wake until the join began.
+    """
     error: str = ""
     """Why the cycle fell short, in words: a time-out, a rejected certificate, a refused login."""
     suite: str = ""
@@ -185,6 +189,14 @@ class Device(Protocol):
         """
 
 
+@runtime_checkable
+class Profiling(Protocol):
+    """A device that may be able to tell in which functions its firmware spends the time."""
+
+    def run_profiled(self, scenario: Scenario, count: int, seed: int) -> tuple[list[Cycle], Profile]:
+        """As `run`. The profile is of all those cycles together, or else empty."""
+
+
 @dataclass(frozen=True)
 class Output:
     """A piece of what a board wrote to its console."""
@@ -198,7 +210,7 @@ class Output:
 class Inside(Protocol):
     """What an emulated chip can tell and do, and a board cannot. Its `Target` has it as `inside`."""
 
-    def as_new(self, board: Board) -> AbstractContextManager[None]:
+    def as_new(self, board: Board, *, profile: bool = False) -> AbstractContextManager[None]:
         """Inside the context, the loaded image is on a chip that has never run. The rest works only there."""
 
     def connected(self, seed: int) -> AbstractContextManager[None]:
@@ -221,6 +233,9 @@ class Inside(Protocol):
 
     def steps(self, from_s: float, until_s: float) -> list[tuple[float, str]]:
         """When each step of the timeline began, and its name."""
+
+    def profile(self) -> Profile:
+        """Where the time went since `connected` was last entered. It needs `as_new(profile=True)`."""
 
     def explain(self) -> str:
         """How far the last wake got, and where it waits."""

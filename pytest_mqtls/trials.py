@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 FORMAT = 1
+PHASE = "phase_"
+"""Starts the names of a phase's time and energy in a trial, as in `phase_tls_s` and `phase_tls_j`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,8 @@ from pytest_mqtls.trials import Trial
 from pytest_mqtls.workloads.base import Workload
 
 BASE, CANDIDATE = "base", "candidate"
+GATE_STREAM = "gate"
+"""Starts the name of each series of trials that compares the two."""
 
 
 @dataclass(frozen=True)

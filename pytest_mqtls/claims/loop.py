@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from pytest_mqtls.claims.arms import Arm, Sample, arm_of, arms_of
+from pytest_mqtls.claims.arms import GATE_STREAM, Arm, Sample, arm_of, arms_of
 from pytest_mqtls.claims.results import Decision, Journal
 from pytest_mqtls.errors import (
     FirmwareFailure,
@@ -22,7 +22,7 @@ from pytest_mqtls.errors import (
     faults_of_the_host,
 )
 from pytest_mqtls.roles import Build
-from pytest_mqtls.runners.base import Runner
+from pytest_mqtls.runners.base import Explaining, Runner
 from pytest_mqtls.stats.estimate import MIN_OBSERVATIONS, UNKNOWN
 from pytest_mqtls.stats.formula import Formula, terms
 from pytest_mqtls.stats.verdicts import Finding, Rule
@@ -142,6 +142,9 @@ class Loop:
         except RigFault as fault:
             self._faults[type(arm.workload)] = [fault] * _FAULTS_IN_A_ROW  # the driver has had its retries
             raise
+        except MqtlsError as error:
+            error.while_building = True
+            raise
 
     def _measure(self, arm: Arm, plan: Plan, stream: str, block: int, offset: int, count: int) -> list[Trial]:
         if self._spent_s + count * plan.trial_s > self.budget_s:
@@ -149,7 +152,10 @@ class Loop:
             raise OutOfTime
         self.progress(f"{arm}, trial {block * plan.block + offset + 1}")
         started_s = time.monotonic()
-        trials, retries = self._run(arm, count, block_seed(self.seed, arm.workload, stream, block, offset))
+        explained = block == 0 and stream.startswith(GATE_STREAM)
+        trials, retries = self._run(
+            arm, count, block_seed(self.seed, arm.workload, stream, block, offset), explained
+        )
         if len(trials) != count:
             raise RigFault(f"{arm} gave {len(trials)} trials where {count} were asked for")
         taken_s = sum(trial.values["duration_s"] for trial in trials)
@@ -170,13 +176,19 @@ class Loop:
             for trial in trials
         ]
 
-    def _run(self, arm: Arm, count: int, seed: int) -> tuple[list[Trial], list[PassingFault]]:
+    def _run(
+        self, arm: Arm, count: int, seed: int, explained: bool
+    ) -> tuple[list[Trial], list[PassingFault]]:
         faults = self._faults.setdefault(type(arm.workload), [])
         retries: list[PassingFault] = []
         while True:
             try:
                 with _blaming_rightly(arm):
-                    trials = self._runner(arm).run(arm.workload, count, seed)
+                    runner = self._runner(arm)
+                    if explained and isinstance(runner, Explaining):
+                        trials = runner.run_explained(arm.workload, count, seed, arm.build_name)
+                    else:
+                        trials = runner.run(arm.workload, count, seed)
             except RigFault as fault:
                 if isinstance(fault, PassingFault) and len(retries) < _RETRIES:
                     retries.append(fault)

@@ -1,53 +1,71 @@
 """`mqtls accept`."""
 
 import os
+from collections.abc import Sequence
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 
 import click
 
 from pytest_mqtls import units
-from pytest_mqtls.cli._shared import Parsed
+from pytest_mqtls.cli._shared import Parsed, note
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.gate import base_build
 from pytest_mqtls.rig.project import find_project
-from pytest_mqtls.stats import metrics
-from pytest_mqtls.store.acceptances import Acceptance, write_acceptance
+from pytest_mqtls.stats.metrics import catalogue
+from pytest_mqtls.store.acceptances import Acceptance, Limit, write_acceptance
 from pytest_mqtls.system import git
 
 _USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
+_TYPED_LIKENESS, _PRINTED_LIKENESS = 0.7, 0.92
+"""A name this like a built-in one is a slip. The form that a gate prints must take a sketch's own names."""
+_parse_limit = partial(units.parse_fraction, most_percent=1e9)
 
 
 @click.command("accept")
-@click.argument("metric")
-@click.option(
-    "--up-to",
-    required=True,
-    type=Parsed("fraction", partial(units.parse_fraction, most_percent=100_000)),
-    help="The most that it may get worse, as in 15%.",
-)
+@click.argument("metrics", metavar="METRIC[=LIMIT][@WORKLOAD]...", nargs=-1, required=True)
+@click.option("--up-to", type=Parsed("fraction", _parse_limit), help="The limit of metrics that have none.")
 @click.option("--reason", required=True, help="For the reviewer.")
 @click.option("--workload", default="", help="Only workloads whose name holds this text, as in ecdhe-rsa.")
 @click.option("--against", help="The base, as for --mqtls-against. Default: origin's main branch.")
-def command(metric: str, up_to: float, reason: str, workload: str, against: str | None) -> None:
-    """Accept an intended regression. Commit the file that it writes."""
+def command(
+    metrics: Sequence[str], up_to: float | None, reason: str, workload: str, against: str | None
+) -> None:
+    """Accept an intended regression. Commit the file that it writes.
+
+    A limit is the most that a metric may get worse, as in awake_time=15%. A red gate prints this command.
+    """
     project = Path(os.path.relpath(find_project(Path.cwd())))
     if not reason.strip():
         raise BadInput("--reason must say why")
-    try:
-        metrics.find("scenario", metric)
-    except BadInput as unknown:  # a product may report numbers of its own
-        if "did you mean" in str(unknown) or not metric.isidentifier():
-            raise
-        click.echo(
-            f"{metric!r} is no built-in metric; this counts only if your firmware reports it", err=True
-        )
+    limits = tuple(_limit(text, workload, up_to) for text in metrics)
     usual = (name for name in _USUAL_BASES if git.find(project, name))
     against = against or next(usual, None)
     if against is None:
         raise BadInput("there is no main branch here; name the base with --against")
     base = base_build.identify(against, project)
-    file = write_acceptance(
-        project, Acceptance(metric=metric, workload=workload, up_to=up_to, base=base, reason=reason)
-    )
+    file = write_acceptance(project, Acceptance(base=base, reason=reason, limits=limits))
     click.echo(f"wrote {file}: commit it with the change. It counts against {against} until that holds it.")
+
+
+def _limit(text: str, workload: str, up_to: float | None) -> Limit:
+    named, _, own_workload = text.partition("@")
+    metric, _, figure = named.partition("=")
+    _check_name(metric, _PRINTED_LIKENESS if figure else _TYPED_LIKENESS)
+    if figure:
+        up_to = _parse_limit(figure)
+    if up_to is None:
+        raise BadInput(f"say how much worse {metric} may get, as in {metric}=15% or --up-to 15%")
+    return Limit(metric=metric, workload=own_workload or workload, up_to=up_to)
+
+
+def _check_name(metric: str, slip_likeness: float) -> None:
+    known = sorted({*catalogue("scenario"), *catalogue("product")})
+    if metric in known:
+        return
+    if close := get_close_matches(metric, known, n=1, cutoff=slip_likeness):
+        raise BadInput(f"there is no metric {metric!r}; did you mean {close[0]!r}?")
+    if not metric.isidentifier():
+        raise BadInput(f"there is no metric {metric!r}; choose from {', '.join(known)}")
+    note(f"{metric!r} is no built-in metric; this counts only if your firmware reports it")

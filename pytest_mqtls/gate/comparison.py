@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from pytest_mqtls.claims.arms import BASE, CANDIDATE, Arm, Sample, arm_of, arms_of
+from pytest_mqtls.claims.arms import BASE, CANDIDATE, GATE_STREAM, Arm, Sample, arm_of, arms_of
 from pytest_mqtls.claims.loop import Loop, OutOfTime
 from pytest_mqtls.claims.results import Decision
 from pytest_mqtls.errors import BadInput, FirmwareFailure, Hang, MqtlsError, NeverConnected, NeverResumed
@@ -14,7 +14,7 @@ from pytest_mqtls.stats.estimate import UNKNOWN, estimate
 from pytest_mqtls.stats.formula import Formula, Operation, phrase, substitute, terms
 from pytest_mqtls.stats.gate import Regression
 from pytest_mqtls.stats.verdicts import Finding
-from pytest_mqtls.store.acceptances import Acceptance
+from pytest_mqtls.store.summary import Compared, Side
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,12 @@ class Comparison:
         self._refuse_the_candidates_own_image(base, arms)
         old, new = self.on_base(formula, base), _on(formula, self.candidate, CANDIDATE)
         paired = all(self.loop.plan(arm).repeatable for arm in arms)
-        rule = replace(against(rule, base.name), formula=Operation("/", new, old), paired=paired)
+        ratio_rule = replace(against(rule, base.name), formula=Operation("/", new, old), paired=paired)
         lossy = any(arm.workload.lossy for arm in arms)
         try:
-            decision = self.loop.decide(rule, "gate", half_looks=not lossy)
+            decision = self.loop.decide(ratio_rule, GATE_STREAM, half_looks=not lossy)
         except (NeverConnected, Hang, FirmwareFailure) as fault:
-            return self.blame(fault, replace(rule, formula=formula), base)
+            return self.blame(fault, rule, base)
         if not decision.sample:
             return decision
         before, after = (
@@ -46,11 +46,14 @@ class Comparison:
                 f"a gate works in percent, which has no meaning where the base has {formula} = "
                 f"{before.value:.4g}; assert a bound instead, such as .less_than(...)"
             )
-        finding = replace(decision.finding, base=before, candidate=after)
+        finding = replace(
+            decision.finding, base=before, candidate=after, compared=compared(rule, base, decision.sample)
+        )
         return replace(decision, finding=_with_what_trials_show(finding, decision.sample))
 
     def on_base(self, formula: Formula, base: Base) -> Formula:
-        build = replace(base.build, checkout=self.candidate.project) if base.commit else base.build
+        checkout = self.candidate.checkout or self.candidate.project
+        build = replace(base.build, checkout=checkout) if base.commit else base.build
         return _on(formula, build, BASE)
 
     def try_once(self, formula: Formula) -> None:
@@ -66,16 +69,19 @@ class Comparison:
         except OutOfTime:
             raise fault from None
         if fault.build_name == BASE:
-            raise FirmwareFailure(
+            broken = FirmwareFailure(
                 f"the base, {base.name}, is broken, though this build works: {fault}\n"
                 "Compare with the last revision that worked"
-            ) from None
+            )
+            broken.build_name = BASE
+            raise broken from None
         if isinstance(fault, NeverResumed):
             note = (
                 "regressed: this build no longer resumes its TLS session, and the base does on the same rig"
             )
             statement = against(rule, base.name).statement
-            return Decision(Finding("regressed", statement, UNKNOWN, notes=(note,), change="regressed"))
+            finding = Finding("regressed", statement, UNKNOWN, notes=(note,), change="regressed")
+            return Decision(replace(finding, compared=compared(rule, base)))
         works = isinstance(fault, Hang) or any(runner.builds_project for runner in runners_of(old))
         raise FirmwareFailure(
             f"{fault}. The base build {'works' if works else 'connects'} on the same rig"
@@ -119,9 +125,26 @@ def against(rule: Regression, base_name: str) -> Regression:
     return replace(rule, statement=phrase(rule.formula, f"not {rule.detect * 100:g}% worse than {base_name}"))
 
 
-def covers(acceptance: Acceptance, formula: Formula) -> bool:
-    return any(
-        term.name == acceptance.metric and acceptance.workload in str(term.arm) for term in terms(formula)
+def compared(rule: Regression, base: Base | None = None, sample: Sample | None = None) -> Compared:
+    """What reports need to explain a verdict. The rule's formula is the figure of one build."""
+    return Compared(
+        formula=str(rule.formula),
+        metrics=list(dict.fromkeys(term.name for term in terms(rule.formula))),
+        workloads=[str(arm) for arm in arms_of(rule.formula)],
+        detect=rule.detect,
+        allowed=rule.allowed,
+        larger_is_better=rule.larger_is_better,
+        base=base.name if base else "its history",
+        base_commit=base.commit if base else None,
+        sides=[
+            Side(
+                build=arm.build_name,
+                workload=trials[0].workload,
+                firmware=trials[0].firmware,
+                stream=trials[0].stream,
+            )
+            for arm, trials in (sample or {}).items()
+        ],
     )
 
 

@@ -12,8 +12,9 @@ from pytest_mqtls.claims.arms import Sample, arm_of, arms_of
 from pytest_mqtls.claims.loop import Loop, OutOfTime
 from pytest_mqtls.errors import BadInput, FirmwareFailure, Hang, NeverConnected, NotCompared, RigFault
 from pytest_mqtls.gate import base_build
+from pytest_mqtls.gate.allowance import allowances, compounded
 from pytest_mqtls.gate.base_build import Base
-from pytest_mqtls.gate.comparison import Comparison, against, covers, lacking, runners_of
+from pytest_mqtls.gate.comparison import Comparison, against, compared, lacking, runners_of
 from pytest_mqtls.gate.reference import Past, Reference
 from pytest_mqtls.roles import Build
 from pytest_mqtls.stats.caveats import dropped
@@ -53,11 +54,8 @@ class Nightly:
         if reference is None:
             self._record(formula, entry)
             raise NotCompared(f"first night on this rig: {formula} = {found} is recorded as the baseline")
-        limits = [
-            one.up_to
-            for file, one in self._acceptances.items()
-            if file not in reference.night["acceptances"] and covers(one, formula)
-        ]
+        added = (one for file, one in self._acceptances.items() if file not in reference.night["acceptances"])
+        limits = allowances(added, formula)
         if (reference.borrowed or limits) and (why := self._cannot_run(reference, formula, bool(limits))):
             self._record(formula, entry)
             raise NotCompared(f"{formula} = {found} is recorded as its baseline, since {why}")
@@ -68,9 +66,7 @@ class Nightly:
             else screen(against(rule, "its history"), (found.value, u), reference.values)
         )
         if finding is None:
-            # Each acceptance came with a change of its own, so they compound.
-            allowed = math.prod(1 + limit for limit in limits) - 1
-            finding = self._confirm(replace(rule, allowed=allowed), reference, found)
+            finding = self._confirm(replace(rule, allowed=compounded(limits)), reference, found)
         else:
             screened = replace(
                 finding.estimate,
@@ -79,7 +75,7 @@ class Nightly:
                 warnings=found.warnings,
                 retried=found.retried,
             )
-            finding = replace(finding, estimate=screened)
+            finding = replace(finding, estimate=screened, compared=compared(rule))
         if finding.outcome != "holds":
             entry["status"] = "regressed" if finding.outcome == "regressed" else "inconclusive"
         elif not limits:

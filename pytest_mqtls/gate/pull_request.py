@@ -5,8 +5,9 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_mqtls.gate import base_build
+from pytest_mqtls.gate.allowance import allowances
 from pytest_mqtls.gate.base_build import Base
-from pytest_mqtls.gate.comparison import Comparison, covers
+from pytest_mqtls.gate.comparison import Comparison
 from pytest_mqtls.stats.formula import terms
 from pytest_mqtls.stats.gate import Regression
 from pytest_mqtls.stats.verdicts import Finding
@@ -21,15 +22,16 @@ class PullRequest:
     scratch: Path
 
     def decide(self, rule: Regression) -> Finding:
-        limits = [one.up_to for one in self._added.values() if covers(one, rule.formula)]
+        limits = allowances(self._added.values(), rule.formula)
         finding = self.comparison.decide(replace(rule, allowed=max(limits, default=0.0)), self._base).finding
         if finding.outcome != "regressed":
             return finding
         names = {term.name for term in terms(rule.formula)}
         misses = [
-            f"{FOLDER}/{file} does not count: no workload here has {one.workload!r} in its name"
+            f"{FOLDER}/{file} does not count: no workload here has {limit.workload!r} in its name"
             for file, one in self._added.items()
-            if one.metric in names and not covers(one, rule.formula)
+            for limit in one.limits
+            if limit.metric in names and not allowances([one], rule.formula)
         ]
         return replace(finding, notes=(*finding.notes, *misses))
 

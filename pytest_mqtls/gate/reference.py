@@ -25,6 +25,8 @@ class Past:
         self._newest: Night | None = None
         self.last_run: dict[str, str] = {}
         """When each test was last measured."""
+        self.last_held: dict[str, Night] = {}
+        """The last night that was green, by metric and by test."""
         for night in nights:
             for key, entry in night["metrics"].items():
                 if entry["status"] == "reference":
@@ -34,6 +36,8 @@ class Past:
                     self._accepted[key] = self._newest
                 self._series[key].append(entry)
                 self.last_run[entry.get("test", "")] = night["time"]
+                if entry["status"] in ("reference", "holds"):
+                    self.last_held[key] = self.last_held[entry.get("test", "")] = night
 
     @property
     def metrics(self) -> int:

@@ -11,7 +11,7 @@ from pytest_mqtls.claims.results import Results
 from pytest_mqtls.errors import BadInput, RigFault, faults_of_the_host
 from pytest_mqtls.gate.reference import Past
 from pytest_mqtls.plugin import benchmark
-from pytest_mqtls.plugin.outcomes import claim_of, classify
+from pytest_mqtls.plugin.outcomes import cause_of, claim_of, classify
 from pytest_mqtls.plugin.recorder import Recorder
 from pytest_mqtls.plugin.results import Collected, Measured
 from pytest_mqtls.plugin.settings import options_of, path_option
@@ -115,6 +115,7 @@ class Measurer:
             gate,
             claim.decides,
             records,
+            cause=cause_of(call.excinfo.value if call.excinfo else None),
             rig=names[0] if names else "",
             parts=station.parts.identity() if station else {},
             rig_seconds=results.rig_seconds,

@@ -6,9 +6,11 @@ from typing import Any
 
 import pytest
 
+from pytest_mqtls.claims.arms import BASE
 from pytest_mqtls.claims.results import Results, Use
 from pytest_mqtls.errors import (
     BadInput,
+    FirmwareFailure,
     Inconclusive,
     MissingPart,
     MqtlsError,
@@ -98,6 +100,17 @@ def classify(
         elif results.fault:
             return "caught a rig fault", results.fault
     return "", ""
+
+
+def cause_of(error: BaseException | None) -> str:
+    """Which build stopped a test, and at which stage."""
+    if not isinstance(error, FirmwareFailure | BadInput):
+        return ""
+    if error.build_name == BASE:
+        return "base"
+    if error.while_building:
+        return "build"
+    return "firmware" if isinstance(error, FirmwareFailure) else ""
 
 
 def _fail(report: pytest.TestReport, message: str) -> None:

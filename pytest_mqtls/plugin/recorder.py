@@ -14,6 +14,7 @@ from pytest_mqtls.errors import BadInput, RigFault, host_fault, is_host_trouble
 from pytest_mqtls.plugin import benchmark
 from pytest_mqtls.plugin.exit_code import exit_code
 from pytest_mqtls.plugin.progress import Progress
+from pytest_mqtls.plugin.red_night import bisect_command
 from pytest_mqtls.plugin.results import Collected, Measured, measured_in
 from pytest_mqtls.plugin.settings import (
     RIG_FAULT_EXIT_CODE,
@@ -152,7 +153,7 @@ class Recorder:
         self._results.sort(key=lambda result: self._order.get(result.test, 0))
         self.run.summary["verdicts"] = [verdict for result in self._results for verdict in result.verdicts]
         self.run.summary["undecided"] = [
-            {"test": result.test, "status": result.status or "failed", "message": result.message}
+            result.undecided()
             for result in self._results
             if result.message and result.status != "inconclusive"
         ]
@@ -188,6 +189,8 @@ class Recorder:
             session.exitstatus, self._closing = exit_code(session, self._results, self._options)
         self._summarise()
         self.run.summary |= {"exit_code": int(session.exitstatus), "closing": list(self._closing)}
+        if command := bisect_command(self._config, self._options, self.run.summary, self._results):
+            self.run.summary["bisect"] = command
         sound = not (interrupted or self._fault or any("rig fault" in one.status for one in self._results))
         end_run(
             self.run,

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pytest
 
 from pytest_mqtls.store.history import Entry
+from pytest_mqtls.store.summary import Undecided
 
 
 class Collected(NamedTuple):
@@ -26,6 +27,8 @@ class Measured:
     gate: bool = False
     decides: bool = True
     verdicts: list[dict[str, Any]] = field(default_factory=list)
+    cause: str = ""
+    """As in the summary's `undecided`."""
     rig: str = ""
     """Empty if no rig had been opened."""
     parts: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -35,6 +38,12 @@ class Measured:
     tonight: dict[str, Entry] = field(default_factory=dict)
     timings: list[dict[str, Any]] = field(default_factory=list)
     """For pytest-benchmark."""
+
+    def undecided(self) -> Undecided:
+        record = Undecided(test=self.test, status=self.status or "failed", message=self.message)
+        if self.cause:
+            record["cause"] = self.cause
+        return record
 
     def attach_to(self, report: pytest.TestReport) -> None:
         vars(report)["mqtls"] = json.loads(json.dumps(asdict(self)))

@@ -55,6 +55,7 @@ def options_of(config: pytest.Config, test_files: Iterable[str]) -> Options:
         history=path_option(config, "history"),
         project=project_of(files, find_project(here, ini), firmware_named=firmware is not None),
         first_night=config.getoption("mqtls_first_night") == "record",
+        commit=config.getoption("mqtls_commit", None),
     )
 
 

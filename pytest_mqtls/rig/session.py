@@ -16,6 +16,8 @@ from pytest_mqtls.claims.loop import Loop
 from pytest_mqtls.claims.results import Results
 from pytest_mqtls.claims.rig import Rig
 from pytest_mqtls.errors import BadInput, NotCompared
+from pytest_mqtls.gate.base_build import from_git
+from pytest_mqtls.gate.bisect.commits import BetweenCommits, build_at
 from pytest_mqtls.gate.comparison import Comparison
 from pytest_mqtls.gate.gate import Gate
 from pytest_mqtls.gate.night import Nightly
@@ -61,6 +63,9 @@ class Station:
         self._stack.enter_context(sigterm_interrupts())
         scratch = Path(tempfile.gettempdir(), f"mqtls-base-{secrets.token_hex(8)}")  # made only by a gate
         self._stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+        own = self.build
+        if options.commit:
+            self.build = build_at(options.commit, own, scratch)
         self.parts = Parts(spec, logs, announce)
         self._stack.callback(self.parts.close)
         budget_s = math.inf if options.budget_s is None else options.budget_s
@@ -68,7 +73,9 @@ class Station:
             self.parts.runner, ledger, spec.name, options.seed, options.trials, budget_s, progress
         )
         comparison, compare = Comparison(self.loop, self.build), None
-        if options.against is not None:
+        if options.commit and options.against:
+            compare = BetweenCommits(comparison, from_git(options.against, own, scratch)).decide
+        elif options.against is not None:
             compare = PullRequest(comparison, options.against, scratch).decide
         elif options.history is not None:
             compare = Nightly(comparison, options.history, scratch, self.parts.identity_of).decide

@@ -27,6 +27,8 @@ class Options:
     project: Path = field(default_factory=lambda: find_project(Path.cwd()))
     first_night: bool = True
     """A rig that has no night in the history may record its baseline."""
+    commit: str | None = None
+    """Under `mqtls bisect`, the commit whose firmware is measured in place of the checkout's."""
 
     @property
     def gated(self) -> bool:
@@ -73,6 +75,8 @@ def settle(specs: Sequence[RigSpec], options: Options) -> Subject:
 
 def _checkout(options: Options, builds: Sequence[Build]) -> tuple[str | None, bool]:
     """The project's commit, and whether what is measured differs from it."""
+    if options.commit:
+        return options.commit, False
     try:
         commit = git.find(options.project, "HEAD")
         if commit is None:

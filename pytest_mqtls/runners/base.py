@@ -1,6 +1,6 @@
 """What a runner is, and what it may ask of a rig."""
 
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from pytest_mqtls.roles import Broker, Device, Link, Meter, Section, Site
 from pytest_mqtls.trials import Plan, Trial
@@ -16,6 +16,14 @@ class Runner(Protocol):
 
     def run(self, workload: Any, count: int, seed: int) -> list[Trial]:
         """Exactly `count` trials. A workload seen for the first time is first proved to work, uncounted."""
+
+
+@runtime_checkable
+class Explaining(Protocol):
+    """A runner that can keep more of a block than its trials, from which a report explains a gate."""
+
+    def run_explained(self, workload: Any, count: int, seed: int, build_name: str) -> list[Trial]:
+        """As `run`. It also keeps a cycle's trace and any profile, as those of the base or the candidate."""
 
 
 class Roles(Protocol):

@@ -1,16 +1,13 @@
 """What a meter adds to a cycle's trial."""
 
-import json
 import math
 from collections.abc import Mapping
-from pathlib import Path
+from typing import Any
 
 from pytest_mqtls.roles import AutoRanging, Meter
-from pytest_mqtls.trials import on_range
+from pytest_mqtls.trials import PHASE, on_range
 
-TRACES = "cycle-traces.jsonl"
-_TRACE_FORMAT = 1
-_TRACE_POINTS = 1000
+_WAKE_POINTS, _SLEEP_POINTS = 800, 200
 _LONGEST_SLICED_S = 120
 
 
@@ -59,25 +56,44 @@ def bridging_warning(values: Mapping[str, float]) -> str:
     return "the meter lost a few samples, and the gaps were bridged" if bridged else ""
 
 
-def keep_trace(
-    meter: Meter, logs: Path, name: str, start_s: float, end_s: float, phases: dict[str, float]
-) -> None:
+def by_phase(meter: Meter | None, start_s: float, ends_s: Mapping[str, float]) -> dict[str, float]:
+    """The time and the energy of each phase. `ends_s` gives the second of the cycle at which each ended."""
+    values, from_s = {}, 0.0
+    for name, to_s in ends_s.items():
+        values[f"{PHASE}{name}_s"] = to_s - from_s
+        if meter:
+            values[f"{PHASE}{name}_j"] = (
+                meter.energy_j(start_s + from_s, start_s + to_s) if to_s > from_s else 0.0
+            )
+        from_s = to_s
+    return values
+
+
+def trace(
+    meter: Meter, start_s: float, awake_s: float, end_s: float, phases: dict[str, float]
+) -> dict[str, Any]:
     """One cycle's power, for the report. `phases` gives the second at which each phase ended."""
-    points = [(max(0.0, at_s - start_s), watts) for at_s, watts in meter.trace(start_s, end_s)]
-    if len(points) > _TRACE_POINTS:
-        step_s = (end_s - start_s) / _TRACE_POINTS
-        offsets = (index * step_s for index in range(_TRACE_POINTS))
-        points = [
-            (at_s, meter.energy_j(start_s + at_s, min(end_s, start_s + at_s + step_s)) / step_s)
-            for at_s in offsets
-        ]
-    record = {
-        "format": _TRACE_FORMAT,
-        "name": name,
+    asleep_s = min(end_s, start_s + awake_s)
+    # Each on its own, since a long sleep would leave the wake too few points.
+    points = [
+        *_points(meter, start_s, asleep_s, _WAKE_POINTS),
+        *_points(meter, asleep_s, end_s, _SLEEP_POINTS),
+    ]
+    return {
         "modelled": meter.accuracy.modelled,
         "duration_s": end_s - start_s,
+        "awake_s": asleep_s - start_s,
         "phases": phases,
-        "trace": [(round(at_s, 6), watts) for at_s, watts in points],
+        "trace": [(round(at_s - start_s, 6), watts) for at_s, watts in points],
     }
-    with (logs / TRACES).open("a", encoding="utf-8") as file:
-        file.write(json.dumps(record) + "\n")
+
+
+def _points(meter: Meter, from_s: float, to_s: float, most: int) -> list[tuple[float, float]]:
+    if to_s <= from_s:
+        return []
+    points = [(max(from_s, at_s), watts) for at_s, watts in meter.trace(from_s, to_s)]
+    if len(points) <= most:
+        return points
+    step_s = (to_s - from_s) / most
+    starts_s = (from_s + index * step_s for index in range(most))
+    return [(at_s, meter.energy_j(at_s, min(to_s, at_s + step_s)) / step_s) for at_s in starts_s]

@@ -1,15 +1,19 @@
 """Runs a `Scenario` on the four roles, whichever drivers fill them."""
 
+import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from itertools import accumulate
 
 from pytest_mqtls.errors import FirmwareFailure, NeverConnected, NeverResumed, RigFault
-from pytest_mqtls.roles import Build, Cycle, Message
+from pytest_mqtls.profiles import Profile
+from pytest_mqtls.roles import Build, Cycle, Message, Profiling
 from pytest_mqtls.runners import metering
 from pytest_mqtls.runners.base import Roles, Runner
 from pytest_mqtls.runners.impairment import Impairment
 from pytest_mqtls.runners.read_back import check_messages
+from pytest_mqtls.store.examples import Source, keep_profile, keep_trace
 from pytest_mqtls.trials import Plan, Trial
 from pytest_mqtls.workloads.scenario import Scenario
 
@@ -46,6 +50,9 @@ class ScenarioRunner:
         return self._hash
 
     def run(self, workload: Scenario, count: int, seed: int) -> list[Trial]:
+        return self.run_explained(workload, count, seed, "")
+
+    def run_explained(self, workload: Scenario, count: int, seed: int, build_name: str) -> list[Trial]:
         if self._parts.has("meter"):
             self._parts.meter()  # it must be sampling before the device starts
         if self._parts.device().load(self._firmware) != self.build(workload):
@@ -54,7 +61,7 @@ class ScenarioRunner:
         if loss_free not in self._proved:
             self._prove(loss_free)
         with self._impairment.applied(workload.loss) as counts:
-            cycles = self._cycles(workload, count, seed)
+            cycles, profile = self._cycles(workload, count, seed, profiled=bool(build_name))
         if len(cycles) != count:
             raise RigFault(f"the device reported {len(cycles)} of {count} cycles of {workload}")
         connected = [cycle for cycle in cycles if cycle.connect_s is not None]
@@ -63,7 +70,10 @@ class ScenarioRunner:
         delivered = self._delivered(workload, cycles)
         blank = Trial(workload.record(), link, self._hash)
         trials = [self._trial(workload, cycle, cycle.id in delivered, blank) for cycle in cycles]
-        self._keep_trace(workload, connected)
+        source = Source(self._parts.site().name, str(workload), blank.workload, self._hash, build_name)
+        if connected or build_name:
+            self._keep_trace(workload, source, (connected or cycles)[0])
+        keep_profile(self._parts.site().logs, source, profile, count)
         if not connected:  # the loss may explain that, but so may an access point that has gone
             self._prove(loss_free)
         return trials
@@ -76,16 +86,21 @@ class ScenarioRunner:
     def _heard(self) -> list[Message]:
         return self._parts.broker().messages("#", self._began_s)
 
-    def _cycles(self, scenario: Scenario, count: int, seed: int) -> list[Cycle]:
+    def _cycles(
+        self, scenario: Scenario, count: int, seed: int, *, profiled: bool = False
+    ) -> tuple[list[Cycle], Profile]:
         self._began_s = self._parts.site().clock.now()
-        return self._parts.device().run(scenario, count, seed)
+        device = self._parts.device()
+        if profiled and isinstance(device, Profiling):
+            return device.run_profiled(scenario, count, seed)
+        return device.run(scenario, count, seed), {}
 
     def _prove(self, scenario: Scenario) -> None:
         """A broken rig must not prove a claim: with a wrong CA, TLS would surely be slower."""
         tried: list[Cycle] = []
         for seed, count in enumerate((1, _PROOF_CYCLES - 1)):
             with self._impairment.applied(0.0):
-                cycles = self._cycles(scenario, count, seed)
+                cycles, _ = self._cycles(scenario, count, seed)
             _check_security(scenario, cycles)
             tried += (_unless_not_resumed(scenario, cycle) for cycle in cycles)
             connected = [cycle for cycle in tried[-count:] if cycle.connect_s is not None]
@@ -127,12 +142,15 @@ class ScenarioRunner:
         }
         if scenario.pattern != "ce":
             values["delivered"] = float(delivered)
+        meter = self._parts.meter() if self._parts.has("meter") else None
+        phases = metering.by_phase(meter, cycle.start_s, _phase_ends_s(scenario, cycle))
+        values |= {name: value for name, value in phases.items() if name.endswith("_s")}
         modelled = list(values) if self._parts.device().modelled else []
         meters = {}
-        if self._parts.has("meter"):
-            meter = self._parts.meter()
+        if meter:
             energies = metering.energies(meter, cycle.start_s, cycle.awake_s, cycle.end_s)
             energies |= metering.by_range(meter, values | energies, cycle.start_s, cycle.end_s)
+            energies |= {name: value for name, value in phases.items() if name.endswith("_j")}
             values |= energies
             meters["device"] = meter.accuracy
             modelled += energies if meter.accuracy.modelled else []
@@ -148,24 +166,30 @@ class ScenarioRunner:
         notes = {name: note for name, note in notes.items() if note}
         return Trial(blank.workload, values, blank.firmware, meters, tuple(modelled), notes)
 
-    def _keep_trace(self, scenario: Scenario, connected: Sequence[Cycle]) -> None:
-        if scenario in self._traced or not connected or not self._parts.has("meter"):
+    def _keep_trace(self, scenario: Scenario, source: Source, cycle: Cycle) -> None:
+        if (scenario in self._traced and not source.build) or not self._parts.has("meter"):
             return
         self._traced.add(scenario)
-        cycle = connected[0]
-        joined_s = cycle.timings.get("boot_s", 0.0) + cycle.timings.get("join_s", 0.0)
-        phases = {
-            "boot and join": joined_s,
-            "connect": joined_s + (cycle.connect_s or 0.0),
-            "publish": cycle.awake_s,
-            "idle" if scenario.pattern == "co" else "sleep": cycle.end_s - cycle.start_s,
-        }
-        logs = self._parts.site().logs
-        metering.keep_trace(self._parts.meter(), logs, str(scenario), cycle.start_s, cycle.end_s, phases)
+        phases = _phase_ends_s(scenario, cycle)
+        phases["idle" if scenario.pattern == "co" else "sleep"] = cycle.end_s - cycle.start_s
+        drawn = metering.trace(self._parts.meter(), cycle.start_s, cycle.awake_s, cycle.end_s, phases)
+        keep_trace(self._parts.site().logs, source, drawn)
 
 
 def open_runner(parts: Roles, build: Build) -> AbstractContextManager[Runner]:
     return nullcontext(ScenarioRunner(parts, build))
+
+
+def _phase_ends_s(scenario: Scenario, cycle: Cycle) -> dict[str, float]:
+    """A step that failed lasts until the end of the wake."""
+    timings, wakes = cycle.timings, scenario.pattern == "odp"
+    lengths_s = {"boot": timings.get("boot_s", timings.get("rom_s", 0.0))} if wakes else {}
+    lengths_s["join"] = timings.get("join_s", math.inf)
+    lengths_s["connect"] = math.inf if cycle.connect_s is None else cycle.connect_s
+    # A board does not tell when its join began, so its start-up after the ROM is lumped with its publish.
+    last = "close" if scenario.pattern == "ce" else "rest" if wakes and "boot_s" not in timings else "publish"
+    ends_s = accumulate([*lengths_s.values(), math.inf])
+    return {name: min(end_s, cycle.awake_s) for name, end_s in zip([*lengths_s, last], ends_s, strict=True)}
 
 
 def _check_security(scenario: Scenario, cycles: Sequence[Cycle]) -> None:

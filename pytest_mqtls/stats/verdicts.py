@@ -1,7 +1,8 @@
 """Three-valued verdicts: a band lies inside the claimed range, outside it, or across its edge."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeAlias
 
 from pytest_mqtls.stats.cell import GUARDS
@@ -33,6 +34,8 @@ class Finding:
     """A gate's estimate is the ratio of these two."""
     identical: bool = False
     """The two builds have one hash."""
+    compared: Mapping[str, Any] | None = field(default=None, hash=False)
+    """A gate's rule and trials, as `summary.json` holds them."""
 
     def headline(self) -> str:
         return f"{self.outcome}: {self.statement}: {self.estimate}, {self.estimate.trials} trials per arm"
@@ -53,6 +56,7 @@ class Finding:
             "gate": self.gate,
             "change": self.change,
             "identical": self.identical,
+            "compared": self.compared,
             "base": self.base and self.base.record(),
             "candidate": self.candidate and self.candidate.record(),
         }

@@ -4,29 +4,36 @@ import json
 import re
 import secrets
 import tomllib
+from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from pytest_mqtls.errors import BadInput
+from pytest_mqtls.errors import BadInput, cannot_write
 from pytest_mqtls.store.files import check_format, read_bytes, write_atomically
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 has the keys of a single limit at its top, and format 2 a list of `limits`."""
 FOLDER = "accepted-regressions"
 
 
-class Acceptance(BaseModel):
+class Limit(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    format: int = FORMAT
     metric: str
     workload: str = ""
     """Only workloads whose name holds this."""
     up_to: float = Field(ge=0)
+
+
+class Acceptance(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
     base: str
     """The commit that the change starts from, or the digest of a folder or an image."""
     reason: str = Field(min_length=1)
+    limits: tuple[Limit, ...] = Field(min_length=1)
 
 
 def read_acceptances(project: Path) -> dict[str, Acceptance]:
@@ -35,21 +42,38 @@ def read_acceptances(project: Path) -> dict[str, Acceptance]:
     for file in sorted((project / FOLDER).glob("*.toml")):
         try:
             table = tomllib.loads(read_bytes(file).decode("utf-8-sig"))
-            check_format(table.get("format"), file, FORMAT)
+            version = table.pop("format", None)
+            check_format(version, file, FORMAT)
+            if version == 1:
+                limit = {key: table.pop(key) for key in list(table) if key not in ("base", "reason")}
+                table["limits"] = [limit]
             found[file.name] = Acceptance.model_validate(table)
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise BadInput(f"{file} is not valid TOML in UTF-8: {error}") from None
         except ValidationError as error:
             problem = error.errors()[0]
-            raise BadInput(f"{file}: {problem['loc'][0]}: {problem['msg']}") from None
+            raise BadInput(f"{file}: {problem['loc'][-1]}: {problem['msg']}") from None
     return found
 
 
 def write_acceptance(project: Path, acceptance: Acceptance) -> Path:
-    stem = re.sub(r"\W", "-", acceptance.metric)
+    """A single limit is written in format 1, which every release reads."""
+    first, *more = acceptance.limits
+    lines = [f"format = {FORMAT if more else 1}", *_assignments(acceptance)]
+    for limit in acceptance.limits:
+        lines += ["", "[[limits]]"] * bool(more)
+        lines += _assignments(limit)
+    stem = re.sub(r"\W", "-", first.metric) + "-and-more" * bool(more)
     file = project / FOLDER / f"{date.today()}-{stem}-{secrets.token_hex(3)}.toml"
-    file.parent.mkdir(exist_ok=True)
-    # A JSON string or number is TOML too.
-    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in acceptance if value != "")
-    write_atomically(file, "".join(lines))
+    try:
+        file.parent.mkdir(exist_ok=True)
+        write_atomically(file, "\n".join([*lines, ""]))
+    except OSError as error:
+        raise cannot_write(file, error) from None
     return file
+
+
+def _assignments(table: BaseModel) -> Iterator[str]:
+    for key, value in table:
+        if key != "limits" and value != "":
+            yield f"{key} = {json.dumps(value, ensure_ascii=False)}"  # a JSON string or number is TOML too

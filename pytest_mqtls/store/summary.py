@@ -27,6 +27,33 @@ class Undecided(TypedDict):
     test: str
     status: str
     message: str
+    cause: NotRequired[str]
+    """`base` if the base is broken, `build` if the candidate does not build, `firmware` if it fails."""
+
+
+class Side(TypedDict):
+    """Which of the run's trials a gate took for one workload on one build."""
+
+    build: str
+    """`base` or `candidate`."""
+    workload: dict[str, Any]
+    firmware: str
+    stream: str
+
+
+class Compared(TypedDict):
+    """What a gate's verdict holds under `compared`."""
+
+    formula: str
+    metrics: list[str]
+    workloads: list[str]
+    detect: float
+    allowed: float
+    larger_is_better: bool
+    base: str
+    base_commit: str | None
+    sides: list[Side]
+    """Empty if the builds were not measured against each other."""
 
 
 class Summary(TypedDict):
@@ -51,6 +78,8 @@ class Summary(TypedDict):
     """Stays the same when the run is resumed."""
     subject: NotRequired[Subject]
     undecided: NotRequired[list[Undecided]]
+    bisect: NotRequired[str]
+    """After a red night, the command that finds the commit."""
     exit_code: NotRequired[int]
     closing: NotRequired[list[str]]
     """Why the exit code is what it is."""

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 
 from pytest_mqtls.errors import BadInput
+from pytest_mqtls.profiles import Profile
 from pytest_mqtls.resources import bundled
-from pytest_mqtls.roles import Broker, Cycle, Device, Site
+from pytest_mqtls.roles import Broker, Cycle, Device, Profiling, Site
 from pytest_mqtls.virtual.host import device as host
 from pytest_mqtls.virtual.lx106.settings import BOOT_STEPS, JOIN_STEPS, ChipSettings
 from pytest_mqtls.virtual.world import World, world_of
@@ -69,6 +70,11 @@ class VirtualDevice:
 
     def run(self, scenario: Scenario, count: int, seed: int) -> list[Cycle]:
         return self._engine.run(scenario, count, seed)
+
+    def run_profiled(self, scenario: Scenario, count: int, seed: int) -> tuple[list[Cycle], Profile]:
+        if isinstance(self._engine, Profiling):
+            return self._engine.run_profiled(scenario, count, seed)
+        return self.run(scenario, count, seed), {}
 
     @cached_property
     def _engine(self) -> "host.VirtualDevice | EmulatedPort":

@@ -43,7 +43,8 @@ def test_a_rig_file_a_night_and_an_acceptance_still_gate(stored):
     [night] = read_nights(stored.folder / "history")
     shutil.copytree(bundled("firmware"), stored.folder / "history/builds" / night["firmware"])
     [acceptance] = read_acceptances(stored.folder).values()
-    assert (acceptance.metric, acceptance.workload, acceptance.up_to) == ("wire_bytes", "qos1", 0.15)
+    [limit] = acceptance.limits
+    assert (limit.metric, limit.workload, limit.up_to) == ("wire_bytes", "qos1", 0.15)
     gate = """
     def test_gate(rig):
         assert rig.metric("wire_bytes", Scenario("odp", qos=1, payload_bytes=60)).not_regressed(0.1)

@@ -1,6 +1,6 @@
 """The power of one cycle, with its phases."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +9,13 @@ from pytest_mqtls.report import plots, wording
 from pytest_mqtls.report.measured import Measured
 from pytest_mqtls.report.panels import Picture, Section
 from pytest_mqtls.report.wording import Record
-from pytest_mqtls.runners.metering import TRACES
-from pytest_mqtls.store.files import parse_record, read_bytes
+from pytest_mqtls.store.examples import read_traces
 
-_FORMAT = 1
 _MOST = 3
 
 
 def section(everything: Sequence[Measured], folder: Path) -> Section:
-    traces = {one["name"]: one for one in _traces(folder) if one["trace"]}
+    traces = {one["name"]: one for one in read_traces(folder) if one["trace"]}
     chosen: dict[tuple[object, object], Record] = {}
     for one in sorted(everything, key=_most_telling_first):
         if one.trials[0].name in traces:
@@ -32,12 +30,6 @@ def _most_telling_first(one: Measured) -> tuple[object, ...]:
     workload = one.workload
     pattern = {"co": 1, "ce": 2}.get(workload.get("pattern", ""), 0)
     return (pattern, workload.get("loss", 0), one.transport != "plain")
-
-
-def _traces(folder: Path) -> Iterator[Record]:
-    for file in sorted((folder / "logs").rglob(TRACES)):
-        for line in read_bytes(file).split(b"\n")[:-1]:  # what follows the last line break was cut short
-            yield parse_record(line, file, _FORMAT)
 
 
 def _picture(record: Record) -> Picture:

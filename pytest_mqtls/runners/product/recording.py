@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from pytest_mqtls.runners.product.cycles import View, Wake
 from pytest_mqtls.runners.product.reports import reported
-from pytest_mqtls.stats.metrics.product import PHASE
+from pytest_mqtls.trials import PHASE
 
 
 def values_of(wake: Wake, view: View) -> dict[str, float]:

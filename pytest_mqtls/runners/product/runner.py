@@ -1,6 +1,6 @@
 """Runs a `Product`: builds it, loads it, and watches it work, on a board or on the emulated chip."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import cast
@@ -18,6 +18,7 @@ from pytest_mqtls.runners.product.gaps import LONGEST_GAP_S, Bridged, LongGap
 from pytest_mqtls.runners.product.proof import prove
 from pytest_mqtls.runners.product.steady import Steady
 from pytest_mqtls.runners.product.wakes import DidNotWake, Wakes
+from pytest_mqtls.store.examples import Source, keep_profile, keep_trace
 from pytest_mqtls.trials import Plan, Trial
 from pytest_mqtls.workloads.product import Product
 
@@ -35,7 +36,7 @@ class ProductRunner:
         self._commands: dict[str, str | None] = {}
         self._made: dict[tuple[object, ...], str | MqtlsError] = {}
         self._proved: set[tuple[object, ...]] = set()
-        self._traced: set[Product] = set()
+        self._traced: set[str] = set()
         self._taken = self._long_gaps = 0
 
     def plan(self, workload: Product) -> Plan:
@@ -76,15 +77,20 @@ class ProductRunner:
         return made
 
     def run(self, workload: Product, count: int, seed: int) -> list[Trial]:
+        return self.run_explained(workload, count, seed, "")
+
+    def run_explained(self, workload: Product, count: int, seed: int, build_name: str) -> list[Trial]:
         parts, target, image = self._parts, self._target(), self.build(workload)
         clock = parts.site().clock
         view = View(target, Bridged(parts.meter(), clock), parts.broker(), clock)
         cycles = Steady(workload, view) if workload.wake == "never" else Wakes(workload, view)
         try:
             disturbed = target.load(image)
-            with view.inside.as_new(workload.board) if view.inside else nullcontext():
+            with (
+                view.inside.as_new(workload.board, profile=bool(build_name)) if view.inside else nullcontext()
+            ):
                 self._warm_up(workload, cycles, view, seed, disturbed)
-                return self._block(workload, cycles, view, seed, count)
+                return self._block(workload, cycles, view, seed, count, build_name)
         except NoRise as silence:
             raise RigFault(
                 f"the meter sees no current after a reset, {silence.highest_w * 1e3:.3g} mW at most; check "
@@ -142,7 +148,9 @@ class ProductRunner:
         """If another build has since shown a lower floor, this one may only have dozed."""
         return self.build(product), product.topic, product.wake == "never", Floor(view.target).asleep_w
 
-    def _block(self, product: Product, cycles: Cycles, view: View, seed: int, count: int) -> list[Trial]:
+    def _block(
+        self, product: Product, cycles: Cycles, view: View, seed: int, count: int, build_name: str
+    ) -> list[Trial]:
         try:
             with self._conditions(view, seed, product.loss, outage=product.outage) as counts:
                 found = cycles.counted(count)
@@ -159,7 +167,10 @@ class ProductRunner:
         link = self._impairment.achieved(product.loss, counts, connected=bool(delivered))
         blank = Trial(product.record(), {**link, "timeout_s": product.timeout_s}, self.build(product))
         trials = [self._trial(wake, view, blank) for wake in found]
-        self._keep_trace(product, view, delivered or found)
+        source = Source(self._parts.site().name, str(product), blank.workload, blank.firmware, build_name)
+        self._keep_trace(source, view, (delivered or found)[-1])
+        if build_name and view.inside:
+            keep_profile(self._parts.site().logs, source, view.inside.profile(), count)
         if not delivered:  # the conditions may explain that, but so may an access point that has gone
             self._prove(product, cycles, view, seed)
         self._taken += count
@@ -194,14 +205,14 @@ class ProductRunner:
             notes={"warning": doubt} if doubt else {},
         )
 
-    def _keep_trace(self, product: Product, view: View, wakes: Sequence[Wake]) -> None:
-        product, wake = replace(product, build=None), wakes[-1]
-        if product in self._traced:
+    def _keep_trace(self, source: Source, view: View, wake: Wake) -> None:
+        if source.name in self._traced and not source.build:
             return
-        self._traced.add(product)
-        name, phases = self._name(product), recording.phase_ends_s(wake, view)
+        self._traced.add(source.name)
+        phases, awake_s = recording.phase_ends_s(wake, view), wake.asleep_s - wake.start_s
         with suppress(RigFault):  # the readings may be gone by now, and only a picture is lost
-            metering.keep_trace(view.meter, self._parts.site().logs, name, wake.start_s, wake.end_s, phases)
+            drawn = metering.trace(view.meter, wake.start_s, awake_s, wake.end_s, phases)
+            keep_trace(self._parts.site().logs, source, drawn)
 
 
 def open_runner(parts: Roles, build: Build) -> AbstractContextManager[Runner]:

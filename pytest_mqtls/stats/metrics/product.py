@@ -16,8 +16,6 @@ from pytest_mqtls.trials import Trial
 NAME = "[a-z][a-z0-9_]{0,47}"
 REPORTED = "reported_"
 """Starts the name under which a trial holds what the sketch reported, so that it replaces nothing."""
-PHASE = "phase_"
-"""Starts the names of a phase's time and energy in a trial, as in `phase_tls_s` and `phase_tls_j`."""
 _UNITS = {"time": "s", "s": "s", "ms": "ms", "us": "us", "bytes": "B", "mv": "mV", "dbm": "dBm"}
 _LARGER_IS_BETTER = {"free", "least"}
 _NOTABLY_WORSE = 0.02

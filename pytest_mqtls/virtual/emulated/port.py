@@ -15,11 +15,13 @@ from pytest_mqtls.drivers.device.serial_log import SerialLog
 from pytest_mqtls.drivers.device.sketch import elf_beside
 from pytest_mqtls.drivers.device.timeline import Heard, Timeline
 from pytest_mqtls.errors import FirmwareFailure, NeverConnected
+from pytest_mqtls.profiles import Profile
 from pytest_mqtls.roles import Broker, Cycle, Site
 from pytest_mqtls.virtual.emulated.session import Session, between, running
 from pytest_mqtls.virtual.emulated.target import Firmware
 from pytest_mqtls.virtual.lx106.engine import Engine
 from pytest_mqtls.virtual.lx106.image import read_image
+from pytest_mqtls.virtual.lx106.profile import resolve
 from pytest_mqtls.virtual.lx106.results import Stop
 from pytest_mqtls.virtual.lx106.settings import ChipSettings
 from pytest_mqtls.virtual.world import World, world_of
@@ -27,6 +29,7 @@ from pytest_mqtls.workloads.board import Board
 from pytest_mqtls.workloads.scenario import Scenario
 
 _BAUD = 115_200
+_JOIN_STEPS = ("scan", "key", "association")
 _BROKER_ADDRESS, _BROKER_PORT = "192.0.2.1", 1883  # whatever the chip dials leads to the rig's broker
 
 
@@ -72,22 +75,34 @@ class EmulatedPort:
         return self._firmware.hash
 
     def run(self, scenario: Scenario, count: int, seed: int) -> list[Cycle]:
+        return self._run(scenario, count, seed, profile=False)[0]
+
+    def run_profiled(self, scenario: Scenario, count: int, seed: int) -> tuple[list[Cycle], Profile]:
+        """The profile also holds the start of the job, which is little beside a block of cycles."""
+        return self._run(scenario, count, seed, profile=True)
+
+    def _run(
+        self, scenario: Scenario, count: int, seed: int, *, profile: bool
+    ) -> tuple[list[Cycle], Profile]:
         if self._firmware is None:
             self.load(None)
         assert self._firmware is not None
         world, endpoint = self._world, self._broker.endpoint(scenario.security)
         self._log.hide(endpoint.password)
         job = Job(scenario, count, replace(endpoint, port=_BROKER_PORT), ANY_NETWORK, address=_BROKER_ADDRESS)
-        engine = Engine(self._firmware.image, self._settings(), board=Board(wifi_saved=False, dht=None))
+        engine = Engine(
+            self._firmware.image, self._settings(), board=Board(wifi_saved=False, dht=None), profile=profile
+        )
         title = f"{count} cycles of {scenario}, seed {seed}, firmware {self._firmware.hash}"
         with (
             running(engine, world, self._broker, self._log, title) as session,
             engine.wired(world, self._broker, seed, tls=scenario.security),
         ):
             reports = self._converse(session, job)
+            spent = resolve(self._firmware.image, engine.profile()) if profile else {}
         if scenario.pattern == "odp":
-            return _wakes(session, job, reports)
-        return Timeline(_BAUD).cycles(job, reports)
+            return _wakes(session, job, reports), spent
+        return Timeline(_BAUD).cycles(job, reports), spent
 
     def _converse(self, session: Session, job: Job) -> list[Heard]:
         dialogue = Dialogue(_Uart(session, self._world))
@@ -113,5 +128,7 @@ def _wakes(session: Session, job: Job, reports: Sequence[Heard]) -> list[Cycle]:
     for heard, (start_s, end_s) in zip(reports, pairwise(starts_s), strict=False):
         later = between(session.events, start_s, math.inf)
         asleep_s = next(time_s for time_s, event in later if event.kind == "sleep")
-        cycles.append(job.cycle(heard.record, start_s, end_s, asleep_s - start_s))
+        joins_s = (time_s for time_s, event in later if event.kind in _JOIN_STEPS and time_s < asleep_s)
+        cycle = job.cycle(heard.record, start_s, end_s, asleep_s - start_s)
+        cycles.append(replace(cycle, timings={**cycle.timings, "boot_s": next(joins_s, asleep_s) - start_s}))
     return cycles

@@ -13,10 +13,12 @@ from paho.mqtt.client import topic_matches_sub
 from pytest_mqtls.drivers.device import sketch
 from pytest_mqtls.drivers.device.serial_log import SerialLog
 from pytest_mqtls.errors import BadInput
+from pytest_mqtls.profiles import Profile
 from pytest_mqtls.roles import Broker, Build, Message, Output, Site
 from pytest_mqtls.virtual.emulated.session import Session, between, running
 from pytest_mqtls.virtual.lx106.engine import Engine
 from pytest_mqtls.virtual.lx106.image import Image, read_image
+from pytest_mqtls.virtual.lx106.profile import resolve
 from pytest_mqtls.virtual.lx106.results import Stop
 from pytest_mqtls.virtual.lx106.settings import ChipSettings
 from pytest_mqtls.virtual.meter import SUPPLY_V
@@ -115,6 +117,7 @@ class EmulatedTarget:
             self._session = None
 
     def connected(self, seed: int, *, pcap: Path | None = None) -> AbstractContextManager[None]:
+        self.session.engine.clear_profile()
         return self.session.engine.wired(self._world, self._broker, seed, pcap=pcap)
 
     def asleep_until_s(self) -> float | None:
@@ -142,6 +145,9 @@ class EmulatedTarget:
             for time_s, event in between(self.session.events, from_s, until_s)
             if event.kind not in _INSTANTS
         ]
+
+    def profile(self) -> Profile:
+        return resolve(self.image, self.session.engine.profile())
 
     def explain(self) -> str:
         return self.redact(self.session.engine.explain())

@@ -1,5 +1,6 @@
 """The firmware's core, built for this host and run in virtual time against the real broker."""
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -115,6 +116,7 @@ class VirtualDevice:
             )
             raise outcome.failure(what, self.log)
         cycles = []
+        joins_us = [time_us for time_us, _ in (*outcome.seen["join"], *outcome.seen["end"])]
         totals = [(*mark, *usage) for mark, usage in zip(marks, outcome.seen["usage"], strict=True)]
         for report, ((start_us, *before), (end_us, *after)) in zip(reports, pairwise(totals), strict=True):
             start_s, end_s = began_s + seconds(start_us), began_s + seconds(end_us)
@@ -123,5 +125,8 @@ class VirtualDevice:
             cycle = job.cycle(report, start_s, end_s, awake_s)
             used = {name: float(b - a) for name, a, b in zip(_COUNTED, before, after, strict=True)}
             used["static_ram_bytes"] = float(static_ram_bytes)
+            if job.scenario.pattern == "odp":
+                joined_us = joins_us[bisect_left(joins_us, start_us)]
+                used["boot_s"] = min(seconds(joined_us - start_us), awake_s)
             cycles.append(replace(cycle, timings={**cycle.timings, **used}))
         return cycles

@@ -15,7 +15,7 @@ _RIG_FAULT = 20
 _NOT_EXECUTABLE = 126
 _NOT_LOADED = 127
 _SHOWN_BYTES = 4000
-_OBSERVED = ("mark", "usage", "power", "up", "down", "end")
+_OBSERVED = ("mark", "usage", "join", "power", "up", "down", "end")
 _CLOSE_ON_EXEC = 1
 
 
@@ -26,7 +26,7 @@ class Outcome:
     complaint: str
     seen: Mapping[str, list[tuple[int, int]]]
     """`mark`: (time, wire bytes so far), and with each a `usage`: (console bytes, flash erases so far);
-    `power`: (time, state); `up`, `down`: (packets, dropped); `end`."""
+    `join`: when one began; `power`: (time, state); `up`, `down`: (packets, dropped); `end`."""
 
     def check(self, log: Path) -> None:
         if self.status == _NOT_EXECUTABLE:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
+from pytest_mqtls.profiles import Place
 from pytest_mqtls.virtual.lx106.image import CODE_RAM, MAPPED_FLASH, Image
-from pytest_mqtls.virtual.lx106.places import Place, places
+from pytest_mqtls.virtual.lx106.places import places
 from pytest_mqtls.virtual.lx106.progress import Progress
 from pytest_mqtls.workloads.board import Board
 

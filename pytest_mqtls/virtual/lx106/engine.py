@@ -156,8 +156,11 @@ class Engine:
         return self._redactor.redact(text)
 
     def profile(self) -> list[ProfileRow]:
-        """Since the engine started. Empty unless it was made with `profile`."""
+        """Since the engine started, or `clear_profile`. Empty unless it was made with `profile`."""
         return self._ask(["profile", "answer"]).profile
+
+    def clear_profile(self) -> None:
+        self._process.send(["clear_profile"])
 
     def _begin_wake(self, command: str) -> None:
         self._process.send([command])

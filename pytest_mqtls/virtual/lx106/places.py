@@ -8,10 +8,11 @@ import re
 import tempfile
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from pytest_mqtls.profiles import Place
 from pytest_mqtls.system.processes import program, run
 from pytest_mqtls.virtual.lx106.image import Image, Symbol
 
@@ -29,19 +30,6 @@ _CORES_PLAIN_FUNCTION = re.compile(
     r"random(Seed)?|map|tone|noTone|config(Tz)?Time|getLocalTime|setTZ|crc32"
     r"|(esp|schedule|run_scheduled)_.*|.*<.*"
 )
-
-
-@dataclass(frozen=True)
-class Place:
-    function: str
-    file: str = ""
-    """The user's from the project's folder, and others' without any. Empty if it was built without -g."""
-    line: int = 0
-    is_users: bool = False
-    """Written for this firmware, and not part of the core or a library."""
-
-    def __str__(self) -> str:
-        return f"`{self.function}` ({self.file}:{self.line})" if self.file else f"`{self.function}`"
 
 
 def symbol_at(image: Image, address: int) -> Symbol | None:

@@ -3,8 +3,7 @@
 import json
 from collections.abc import Callable
 
-from pytest_mqtls.virtual.lx106.places import Place
-from pytest_mqtls.virtual.lx106.profile import Profile, Spent
+from pytest_mqtls.profiles import Place, Profile, Spent
 
 _VIEWS: dict[str, Callable[[Spent], float]] = {
     "all the time awake": lambda spent: spent.total_s,

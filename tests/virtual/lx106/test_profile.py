@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from pytest_mqtls import profiles
+from pytest_mqtls.profiles import SYSTEM, Charge, Place, Spent
 from pytest_mqtls.virtual.lx106 import profile
 from pytest_mqtls.virtual.lx106.image import Image, Symbol
-from pytest_mqtls.virtual.lx106.places import Place
-from pytest_mqtls.virtual.lx106.profile import SYSTEM, Charge, Spent
 from pytest_mqtls.virtual.lx106.results import ProfileRow
 from pytest_mqtls.virtual.lx106.speedscope import speedscope
 
@@ -27,7 +27,7 @@ def delays(*lines_and_seconds):
 
 def test_a_new_delay_is_found_among_old_ones_whose_lines_have_moved():
     base, candidate = delays((30, 1.0), (35, 0.05)), delays((33, 1.0), (38, 0.05), (41, 0.25))
-    assert profile.changes(base, candidate) == [
+    assert profiles.changes(base, candidate) == [
         Charge(users("read_sensor", 41), "delay", Spent(0, pytest.approx(0.25)))
     ]
 
@@ -35,16 +35,16 @@ def test_a_new_delay_is_found_among_old_ones_whose_lines_have_moved():
 def test_a_delay_that_grew_or_went_is_named_by_its_line():
     base = delays((30, 1.0), (35, 0.25))
     [grown], [gone] = (
-        profile.changes(base, delays((31, 1.0), (36, 0.5))),
-        profile.changes(base, delays((30, 1.0))),
+        profiles.changes(base, delays((31, 1.0), (36, 0.5))),
+        profiles.changes(base, delays((30, 1.0))),
     )
     assert (grown.caller.line, grown.spent.waiting_s) == (36, 0.25)
     assert (gone.caller.line, gone.spent.waiting_s) == (35, -0.25)
 
 
 def test_profiles_combine_into_a_mean_and_lose_their_lines_for_a_flame_graph():
-    mean = profile.combined([delays((30, 1.0)), delays((30, 2.0), (35, 1.0))], 1 / 2)
-    assert profile.by_names(mean) == {("loop", "read_sensor", "delay"): Spent(0, 2.0)}
+    mean = profiles.combined([delays((30, 1.0)), delays((30, 2.0), (35, 1.0))], 1 / 2)
+    assert profiles.by_names(mean) == {("loop", "read_sensor", "delay"): Spent(0, 2.0)}
 
 
 def test_without_debugging_information_the_users_functions_are_told_by_their_names():
@@ -58,7 +58,7 @@ def test_without_debugging_information_the_users_functions_are_told_by_their_nam
 
     rows = [row(4, 0, 1, 2, 3, 4, 5), row(3, 0, 1, 2, 6), row(2, 0, 7), row(1, 0, 1, 2, 3)]
     send, loop = Place("send", is_users=True), Place("loop", is_users=True)
-    assert profile.charges(profile.resolve(image, rows)) == [
+    assert profiles.charges(profile.resolve(image, rows)) == [
         Charge(send, "Client::write", Spent(4)),
         Charge(loop, "random", Spent(3)),
         Charge(SYSTEM, "sys_check_timeouts", Spent(2)),

@@ -84,6 +84,7 @@ bool port_wifi_join(const char *ssid, const char *password, uint32_t at_most_us,
     *wifi = (struct port_wifi){0};
     if (joined)
         return true;
+    observe("join", lasting->now_us, 0);
     double takes_us =
         settings.join_us * exp(settings.join_spread * draw_normal(&lasting->network.draws, STREAM_JOIN));
     board_advance_to(lasting->now_us + (uint64_t)fmin(takes_us, at_most_us));

@@ -68,6 +68,8 @@ static void obey(const char *command) {
         report_where();
     } else if (strcmp(command, "profile") == 0) {
         chip_visit_profile(chip, report_profile_row, NULL);
+    } else if (strcmp(command, "clear_profile") == 0) {
+        chip_clear_profile(chip);
     } else if (strcmp(command, "answer") == 0) {
         wire_put("done");
         wire_end();

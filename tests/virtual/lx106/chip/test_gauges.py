@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from pytest_mqtls import profiles
 from pytest_mqtls.virtual.lx106 import profile
 from pytest_mqtls.virtual.lx106.places import function_names
 from pytest_mqtls.virtual.lx106.results import ProfileRow
@@ -70,7 +71,7 @@ def test_time_is_charged_to_the_users_function_and_line(guest):
     found = profile.resolve(
         guest, [ProfileRow(tuple(frames), c / TICKS_PER_S, w / TICKS_PER_S) for c, w, *frames in rows]
     )
-    largest = {(one.caller.function, one.callee): one for one in profile.charges(found)[:4]}
+    largest = {(one.caller.function, one.callee): one for one in profiles.charges(found)[:4]}
     assert {call: (one.spent.computing_s, one.spent.waiting_s) for call, one in largest.items()} == {
         ("read_sensor", "delay"): pytest.approx((0, 0.2), abs=1e-3),
         ("await_reply", "yield"): pytest.approx((0, 0.05), abs=1e-3),
