@@ -9,6 +9,7 @@ from pytest_mqtls.trials import PHASE, on_range
 
 _WAKE_POINTS, _SLEEP_POINTS = 800, 200
 _LONGEST_SLICED_S = 120
+_FALLING_ASLEEP_S, _WAKING_S, _SHORTEST_CALM_S = 0.4, 0.1, 0.2
 
 
 def energies(meter: Meter, start_s: float, awake_s: float, end_s: float) -> dict[str, float]:
@@ -25,17 +26,39 @@ def energies(meter: Meter, start_s: float, awake_s: float, end_s: float) -> dict
     return values
 
 
-def by_range(meter: Meter, values: Mapping[str, float], start_s: float, end_s: float) -> dict[str, float]:
+def deep_sleep_apart(
+    meter: Meter, values: Mapping[str, float], start_s: float, end_s: float
+) -> dict[str, float]:
+    """Like `by_range`, for a cycle whose sleep was timed by the firmware's word and not by its current.
+
+    The chip stays awake a moment longer, and the next wake is placed a little late. On a meter that resolves
+    microamperes those two would outweigh the whole sleep, so they are counted with the wake.
+    """
+    from_s, to_s = start_s + values["awake_s"] + _FALLING_ASLEEP_S, end_s - _WAKING_S
+    if not isinstance(meter, AutoRanging) or to_s - from_s < _SHORTEST_CALM_S:
+        return by_range(meter, values, start_s, end_s)
+    sleep_j = meter.energy_j(from_s, to_s) / (to_s - from_s) * values["sleep_s"]
+    moved = {"sleep_energy_j": sleep_j, "wake_energy_j": values["energy_j"] - sleep_j}
+    return moved | by_range(meter, {**values, **moved}, start_s, end_s, (from_s, to_s))
+
+
+def by_range(
+    meter: Meter,
+    values: Mapping[str, float],
+    start_s: float,
+    end_s: float,
+    sleep: tuple[float, float] | None = None,
+) -> dict[str, float]:
     """What a meter that changes range adds to a trial's values, so that the band can follow the ranges.
 
-    The trial's wake begins at `start_s`, and the sleep that was metered ends at `end_s`.
+    The trial's wake begins at `start_s`. Unless its span is given, the metered sleep ends at `end_s`.
     """
     if not isinstance(meter, AutoRanging):
         return {}
     asleep_s = start_s + values["awake_s"]
     spans = {
         ("wake_energy_j", "awake_s"): (start_s, asleep_s),
-        ("sleep_energy_j", "sleep_s"): (end_s - values.get("sleep_s", 0.0), end_s),
+        ("sleep_energy_j", "sleep_s"): sleep or (end_s - values.get("sleep_s", 0.0), end_s),
         ("energy_j", "duration_s"): (start_s, end_s),
     }
     found = {}

@@ -149,7 +149,8 @@ class ScenarioRunner:
         meters = {}
         if meter:
             energies = metering.energies(meter, cycle.start_s, cycle.awake_s, cycle.end_s)
-            energies |= metering.by_range(meter, values | energies, cycle.start_s, cycle.end_s)
+            refined = metering.deep_sleep_apart if scenario.pattern == "odp" else metering.by_range
+            energies |= refined(meter, values | energies, cycle.start_s, cycle.end_s)
             energies |= {name: value for name, value in phases.items() if name.endswith("_j")}
             values |= energies
             meters["device"] = meter.accuracy

@@ -28,7 +28,7 @@ def fit_currents(fit: Fit, groups: Sequence[Group]) -> None:
     _current(fit, "awake_ma", waking, "wake_energy_j", "awake_s", "no workload has a wake of its own")
     _current(fit, "idle_ma", idling, "sleep_energy_j", "sleep_s", 'no workload has the pattern "co"')
     _current(fit, "sleep_ma", sleeping, "sleep_energy_j", "sleep_s", "no workload sleeps")
-    if "sleep_ma" in fit.keys and not _exact(sleeping[0].trials):
+    if "sleep_ma" in fit.keys and not (_exact(sleeping[0].trials) or _fine(sleeping[0].trials)):
         _without_falling_asleep(fit, sleeping)
     if not _exact(metered[0].trials):  # the currents are no better than the meter that read them
         fit.keys["gain_limit"] = metered[0].trials[0].meters["device"].gain_limit
@@ -37,6 +37,11 @@ def fit_currents(fit: Fit, groups: Sequence[Group]) -> None:
 def _exact(trials: Sequence[Trial]) -> bool:
     """The virtual meter's limits widen its bands, but it adds no error to a reading."""
     return trials[0].repeatable
+
+
+def _fine(trials: Sequence[Trial]) -> bool:
+    """With a meter that changes its range, falling asleep has been counted with the wake already."""
+    return bool(trials[0].meters["device"].ranges)
 
 
 def _current(fit: Fit, key: str, groups: Sequence[Group], energy: str, time: str, lacking: str) -> None:

@@ -70,6 +70,23 @@ def test_it_supplies_the_board_and_the_band_follows_the_range(site):
     assert dict(sleep.budget)["meter offset"] == pytest.approx(3.3 * 0.2e-6 / 3**0.5, rel=0.01)
 
 
+def test_falling_asleep_is_not_taken_for_sleep(site):
+    began_s = time.monotonic() + 1e6
+
+    def one_wake(times_s):
+        return np.where((times_s > began_s) & (times_s < began_s + 0.3), WAKE_A, SLEEP_A)
+
+    with Ppk2(one_wake) as kit, connect(kit, site) as meter:
+        meter.switch(True)
+        began_s = time.monotonic() + 0.2
+        span = began_s - 0.02, began_s + 1
+        values = {"awake_s": 0.1, "duration_s": 1.02} | metering.energies(meter, span[0], 0.1, span[1])
+        values |= metering.deep_sleep_apart(meter, values, *span)
+    assert values["sleep_energy_j"] / values["sleep_s"] == pytest.approx(3.3 * SLEEP_A, rel=0.01)
+    assert values["range1_sleep_energy_j"] == values["sleep_energy_j"]
+    assert values["wake_energy_j"] == pytest.approx(3.3 * WAKE_A * 0.3, rel=0.02)
+
+
 def test_a_long_loss_spoils_only_its_span_and_a_kit_that_goes_is_a_rig_fault(site):
     with Ppk2(pulses) as kit, connect(kit, site, mode="ampere") as meter:
         assert "11 01" in kit.commands
