@@ -1,6 +1,7 @@
 /* The port's cryptography: the Arduino core's BearSSL, on its second stack, with the watchdog fed. */
 #include <Arduino.h>
 #include <StackThunk.h>
+#include <lwip/priv/tcp_priv.h>
 
 #include "../../core/port.h"
 
@@ -33,6 +34,10 @@ make_stack_thunk(run_work);
 void port_tls_call(void (*work)(void)) {
     if (stack_thunk_get_refcnt() == 0)
         stack_thunk_add_ref();
+    /* While this yields, lwIP's timer may send the first part of a flight. Nagle's rule would then hold the
+     * rest back until the broker's delayed acknowledgement. */
+    for (tcp_pcb *connection = tcp_active_pcbs; connection; connection = connection->next)
+        tcp_nagle_disable(connection);
     optimistic_yield(YIELD_EVERY_US); /* records that have already arrived follow each other without a wait */
     thunk_run_work(work);
 }
