@@ -20,6 +20,7 @@ from pytest_mqtls.rig.tryout import Request, try_out
 @click.option("--loss", type=Parsed("loss", units.parse_fraction), default="0", help="Each way: 0.15 or 15%.")
 @click.option("--outage", is_flag=True, help="The broker refuses connections.")
 @click.option("--pcap", type=PATH, help="Write the packets here, for Wireshark. They hold plain logins.")
+@click.option("--profile", type=PATH, help="Write here which functions took the time, for speedscope.")
 @seed_option
 @rig_option
 @json_option

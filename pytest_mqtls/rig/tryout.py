@@ -21,6 +21,8 @@ from pytest_mqtls.trials import Trial
 from pytest_mqtls.virtual.device import VirtualDevice
 from pytest_mqtls.virtual.emulated.session import lines
 from pytest_mqtls.virtual.lx106.image import read_image
+from pytest_mqtls.virtual.lx106.profile import resolve
+from pytest_mqtls.virtual.lx106.speedscope import speedscope
 from pytest_mqtls.workloads.base import number, whole
 from pytest_mqtls.workloads.board import Board
 from pytest_mqtls.workloads.conditions import Conditions
@@ -49,6 +51,7 @@ class Request:
     seed: int = 0
     rig: Path | None = None
     pcap: Path | None = None
+    profile: Path | None = None
 
     def __post_init__(self) -> None:
         if self.wakes is not None and self.for_s is not None:
@@ -102,10 +105,10 @@ class _Run:
     def outcome(self) -> Tryout:
         request, chip = self._request, self._chip
         chip.load(chip.make(self._product, Build(project=request.elf)))
-        for output in filter(None, (request.pcap,)):
+        for output in filter(None, (request.pcap, request.profile)):
             _write(output, b"", request.elf)  # so that a bad name is refused before the run
         with (
-            chip.as_new(Board()),
+            chip.as_new(Board(), profile=bool(request.profile)),
             self._parts.link().impair(Conditions(request.loss)),
             self._broker.outage() if request.outage else nullcontext(),
             chip.connected(request.seed, pcap=request.pcap),
@@ -115,6 +118,9 @@ class _Run:
                 failure = "" if self._published() else self._silence()
             except FirmwareFailure as crash:
                 failure = str(crash)
+            if request.profile:
+                rows = resolve(chip.image, chip.session.engine.profile())
+                _write(request.profile, speedscope(rows, request.elf.name).encode(), request.elf)
             return self._told(failure)
 
     def _run(self) -> None:

@@ -50,6 +50,15 @@ def test_json_has_each_wakes_message_and_the_capture_has_its_packets(built, tmp_
 
 
 @pytest.mark.heavy
+def test_the_profile_names_the_sketchs_functions(built, tmp_path):
+    assert run(built["plain"], f"--profile={tmp_path}/profile.json").exit_code == 0
+    frames = json.loads((tmp_path / "profile.json").read_text())["shared"]["frames"]
+    assert "read_level" in {frame["name"] for frame in frames}
+    for output in (built["plain"], tmp_path / "absent/profile.json"):
+        assert run(built["plain"], f"--profile={output}").exit_code == 2
+
+
+@pytest.mark.heavy
 def test_firmware_that_stays_connected_runs_for_the_time_asked(built):
     found = json.loads(run(built["connected"], "--for=1m", "--json").stdout)
     assert (found["duration_s"], found["wakes"], found["failure"]) == (60, 0, None)
