@@ -15,7 +15,7 @@ from pytest_mqtls.cli._shared import NamedPath
     "sketch_folder",
     metavar="DIR",
     type=NamedPath(exists=True, file_okay=False, path_type=Path),
-    help="Gate this PlatformIO or Arduino sketch instead: write a test, a rig file and the rig's workflows.",
+    help="Gate this PlatformIO or Arduino sketch instead: write a test, a rig file and workflows.",
 )
 def command(project: Path | None, sketch_folder: Path | None) -> None:
     """Write claims, firmware, a rig file and GitHub workflows into a project. No file is overwritten."""
@@ -28,4 +28,3 @@ def command(project: Path | None, sketch_folder: Path | None) -> None:
         click.echo(f"  {what} {name}")
     for note in plan.notes:
         click.echo(f"\n{note}")
-    click.echo(f"\n{sketch.NEXT if sketch_folder else starter.NEXT}")

@@ -2,30 +2,50 @@
 
 import configparser
 import json
+import os
 import re
 import shlex
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_mqtls.cli._scaffold import workflows
+from pytest_mqtls.cli._scaffold import starter, workflows
 from pytest_mqtls.cli._scaffold.plan import Plan
-from pytest_mqtls.cli._scaffold.starter import EXAMPLE_RIG
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.resources import bundled
 from pytest_mqtls.system import git
 
-NEXT = """\
-Next:
-  1. Describe your rig in rig.toml, and check it: mqtls doctor --rig rig.toml
+_NEXT = """\
+Next, with no board:
+  1. Build the sketch, and see what it does: mqtls run {elf}
+  2. If it checks the broker's certificate, include "mqtls_broker.h", which the test's build writes, trust
+     MQTLS_CA and connect to MQTLS_ADDRESS. Any other network, address and login work as they are.
+  3. Set the topic and the period in hil_tests/test_product.py, and commit on the default branch.
+  4. After a change: pytest hil_tests --mqtls-against HEAD. GitHub runs that on every pull request.
+To measure on a board as well, copy the example in rig.toml to board.toml, run
+`mqtls doctor --rig board.toml`, and make the rig a runner with pytest-mqtls's runner/setup."""
+_NEXT_ON_A_BOARD = """\
+Only the ESP8266 is emulated, so this sketch needs a board and a meter. Next:
+  1. Describe your rig in rig.toml, and check it: mqtls doctor
   2. In the sketch, include "mqtls_broker.h" and connect to MQTLS_ADDRESS. Each build writes that header.
   3. Set the topic and the period in hil_tests/test_product.py, and commit on the default branch.
-  4. After a change: pytest hil_tests --rig rig.toml --mqtls-against HEAD
+  4. After a change: pytest hil_tests --mqtls-against HEAD
   5. For pull requests and nights, make the rig a runner with pytest-mqtls's runner/setup."""
 
 _HEADER = "mqtls_broker.h"
 _BOARD = "esp8266:esp8266:d1_mini"
+_PLATFORMS = ("8266", "espressif32")  # the emulated one first
+_ESP32_RIG = "esp32-ppk2.toml"
+_GATE = Path(".github/workflows/mqtls-gate.yml")
+_SOURCES = (".ino", ".c", ".cpp", ".h", ".hpp")
+_SLEEPS = """\
+period_s=300,  # how often the sketch wakes in real use
+    wake="reset",  # the rig wakes it again as soon as it sleeps"""
+_STAYS_CONNECTED = """\
+period_s=60,  # how often the sketch publishes
+    wake="never",  # its sources call no deep sleep, so it is taken to stay connected"""
 _TEST = '''\
-"""Run this on the rig, with --mqtls-against origin/main or with --mqtls-history DIR."""
+"""Run this with --mqtls-against origin/main or with --mqtls-history DIR."""
 
 import pytest
 
@@ -38,13 +58,12 @@ PRODUCT = Product(
     ),
     image={image},
     topic="#",  # narrow this to the topic that the sketch publishes its reading on
-    period_s=300,  # how often the sketch wakes in real use
-    wake="reset",  # the rig wakes it again as soon as it sleeps
+    {rhythm}
 )
 
 
 @pytest.mark.gate
-@pytest.mark.parametrize("metric", ["energy_per_wake", "delivered"])
+@pytest.mark.parametrize("metric", ["{energy}", "delivered"])
 def test_no_regression(rig, metric):
     assert rig.metric(metric, PRODUCT).not_regressed(detect=0.10)
 '''
@@ -60,6 +79,8 @@ class _Recipe:
     output: Path
     """Holds the image, and so the password."""
     note: str
+    esp32: str
+    """As esptool names the chip, or empty for an ESP8266."""
 
 
 def project_of(sketch: Path) -> Path:
@@ -75,19 +96,58 @@ def plan_for(project: Path, sketch: Path) -> Plan:
         )
     inside = sketch.resolve().relative_to(project.resolve())
     recipe = (_platformio if (sketch / "platformio.ini").is_file() else _arduino)(sketch, inside)
-    commands = [f'mqtls certs --rig "${{MQTLS_RIG:-rig.toml}}" --header {_word(recipe.header)}']
-    commands += [f" && {command}" for command in recipe.commands]
-    test = _TEST.format(build="\n        ".join(map(_literal, commands)), image=_literal(str(recipe.image)))
+    commands = [f"mqtls certs --header {_word(recipe.header)}", *(f" && {one}" for one in recipe.commands)]
+    stays_connected = _stays_connected(sketch)
+    test = _TEST.format(
+        build="\n        ".join(map(_literal, commands)),
+        image=_literal(str(recipe.image)),
+        rhythm=_STAYS_CONNECTED if stays_connected else _SLEEPS,
+        energy="power" if stays_connected else "energy_per_wake",
+    )
     plan = Plan(project, ignored=[recipe.header, recipe.output], notes=[recipe.note])
     plan.add("hil_tests/test_product.py", test)
-    plan.add("rig.toml", (bundled("runner") / EXAMPLE_RIG).read_text())
-    workflows.add(plan, workflows.ON_THE_RIG)
-    if (project / ".github/workflows/mqtls-gate.yml").exists():
-        plan.notes.append(
-            "mqtls-gate.yml uses the virtual rig, where a Product is an error. "
-            "Add --ignore hil_tests/test_product.py to its pytest command, or delete it."
-        )
+    if recipe.esp32:
+        _add_board(plan, recipe.esp32)
+    else:
+        _add_emulator(plan, recipe.image.with_suffix(".elf"))
     return plan
+
+
+def _add_emulator(plan: Plan, elf: Path) -> None:
+    plan.add("rig.toml", starter.virtual_rig())
+    workflows.add(plan, workflows.HOSTED + workflows.ON_THE_RIG)
+    # A sketch's libraries are often submodules, and the job has to install what builds it.
+    gate = plan.files[_GATE].decode().replace("mqtls-install virtual\n", "mqtls-install virtual sketch\n")
+    plan.add(_GATE, re.sub(r"(?m)^( +)fetch-depth: 0\n", r"\g<0>\1submodules: recursive\n", gate))
+    kept = plan.project / _GATE
+    if kept.is_file() and b"virtual sketch" not in kept.read_bytes():
+        plan.notes.append(f"To build the sketch, {_GATE} must run: bash .github/mqtls-install virtual sketch")
+    plan.notes.append(_NEXT.format(elf=_word(elf)))
+
+
+def _add_board(plan: Plan, chip: str) -> None:
+    rig = (bundled("runner") / _ESP32_RIG).read_text().replace('chip = "esp32"', f'chip = "{chip}"')
+    plan.add("rig.toml", rig.replace("format = 1\n", "format = 1\ndefault = true\n"))
+    workflows.add(plan, workflows.ON_THE_RIG)
+    plan.notes.append(_NEXT_ON_A_BOARD)
+
+
+def _stays_connected(sketch: Path) -> bool:
+    """It has a loop, and no call of deep sleep. Hidden folders hold libraries that it may not use."""
+    found = b""
+    for folder, folders, names in os.walk(sketch):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        for file in (Path(folder, name) for name in names if name.endswith(_SOURCES)):
+            with suppress(OSError):
+                code = re.sub(rb"(?s)//[^\n]*|/\*.*?\*/", b"", file.read_bytes())
+                found += b" ".join(re.findall(rb"(?i)deep_?sleep|void\s+loop", code)).lower()
+    return b"loop" in found and b"sleep" not in found
+
+
+def _esp32(board: str) -> str:
+    """The chip, from the name of a board or of its processor. `mqtls doctor` corrects a wrong guess."""
+    variant = re.search(r"(?:esp32|[-_])(c[2356]|s[23]|h2|p4)(?![0-9])", board.lower())
+    return f"esp32{variant[1] if variant else ''}"
 
 
 def _platformio(sketch: Path, inside: Path) -> _Recipe:
@@ -101,21 +161,36 @@ def _platformio(sketch: Path, inside: Path) -> _Recipe:
     def setting(key: str, default: str | Path = "") -> str:
         return ini.get("platformio", key, fallback=str(default))
 
+    def inherited(name: str, key: str) -> str:
+        sections = [f"env:{name}"]
+        for section in sections:  # it grows by the sections that each one extends
+            extended = re.findall(r"[^,\s]+", ini.get(section, "extends", fallback=""))
+            sections += [one for one in extended if one not in sections]
+        return next((ini.get(one, key) for one in (*sections, "env") if ini.has_option(one, key)), "")
+
     names = re.findall(r"[^,\s]+", setting("default_envs"))
     names = names or [section.removeprefix("env:") for section in ini if section.startswith("env:")]
     if not names:
         raise BadInput(f"{file} has no [env:NAME]; add one, or name one in default_envs")
-    name = next((one for one in names if "8266" in ini.get(f"env:{one}", "platform", fallback="")), names[0])
+    on_chips = [
+        one for chip in ("8266", "espressif32") for one in names if chip in inherited(one, "platform")
+    ]
+    name = (on_chips or names)[0]
+    board = inherited(name, "board_build.mcu") or inherited(name, "board")
     output = Path(setting("build_dir", Path(setting("workspace_dir", ".pio"), "build")))
     include = Path(setting("include_dir", "include"))
     if any(path.is_absolute() or re.search(r"[$~]", str(path)) for path in (output, include)):
         raise BadInput(f"{file}: each checkout needs a build_dir and include_dir of its own; use plain paths")
     return _Recipe(
-        [f"pio run --project-dir {_word(inside)} --environment {shlex.quote(name)}"],
+        # -g changes no code, and gives crashes and profiles their files and lines.
+        [
+            f"PLATFORMIO_BUILD_FLAGS=-g pio run --project-dir {_word(inside)} --environment {shlex.quote(name)}"
+        ],
         inside / output / name / "firmware.bin",
         inside / include / _HEADER,
         inside / output,
         f"The test builds PlatformIO's environment {name}.",
+        _esp32(board) if "espressif32" in inherited(name, "platform") else "",
     )
 
 
@@ -133,15 +208,18 @@ def _arduino(sketch: Path, inside: Path) -> _Recipe:
         copy = _word(source)
         commands = [f"rm -rf {copy}", f"mkdir -p {copy}", f"cp -R {_word(inside)}/* {copy}"]
     settings = sketch / "sketch.yaml"
-    own_board = settings.is_file() and re.search(rb"(?m)^default_(fqbn|profile):", settings.read_bytes())
+    chosen = settings.read_text(errors="replace") if settings.is_file() else ""
+    own_board = re.search(r"(?m)^default_(fqbn|profile):", chosen)
+    esp32 = own_board and "esp8266:" not in chosen and re.search(r"fqbn:\s*\W?esp32:esp32:([\w-]+)", chosen)
     board = "" if own_board else f" --fqbn {_BOARD}"
     return _Recipe(
         [*commands, f"arduino-cli compile{board} --output-dir {output}/image {_word(source)}"],
         output / "image" / f"{main.name}.bin",
         inside / _HEADER,
         output,
-        "The rig needs arduino-cli, with the ESP8266 core and your libraries."
+        "The test builds with arduino-cli. For GitHub, name the sketch's libraries in .github/mqtls-install."
         + ("" if own_board else f" The test builds for {_BOARD}: correct that if your board differs."),
+        _esp32(esp32[1]) if esp32 else "",
     )
 
 

@@ -12,7 +12,7 @@ from pytest_mqtls.gate.base_build import is_firmware
 from pytest_mqtls.resources import bundled
 
 EXAMPLE_RIG = "raspberry-pi-ina219.toml"
-NEXT = """\
+_NEXT = """\
 Next:
   pytest hil_tests -m tls --loss 0.15              # needs no hardware
   git init && git add . && git commit              # on the default branch: a gate needs a base
@@ -48,9 +48,14 @@ def plan_for(project: Path) -> Plan:
         if not re.search(r"\b(HttpLoad|MqttLoad)\b", text):
             plan.add(Path("hil_tests", file.name), text)
     _add_firmware(plan)
-    plan.add("rig.toml", _VIRTUAL_RIG + indent((bundled("runner") / EXAMPLE_RIG).read_text(), "# "))
+    plan.add("rig.toml", virtual_rig())
     workflows.add(plan, workflows.HOSTED + workflows.ON_THE_RIG)
+    plan.notes.append(_NEXT)
     return plan
+
+
+def virtual_rig() -> str:
+    return _VIRTUAL_RIG + indent((bundled("runner") / EXAMPLE_RIG).read_text(), "# ")
 
 
 def _add_firmware(plan: Plan) -> None:

@@ -148,7 +148,8 @@ def test_a_sketch_builds_in_a_fresh_checkout_and_git_never_sees_the_password(pro
     project.write(".gitignore", "mine")
     assert init("--sketch", str(Path(file).parent)).exit_code == 0
     assert Path(".gitignore").read_text().split()[0] == "mine"
-    assert {one.stem for one in Path(".github/workflows").iterdir()} == {"mqtls-nightly", "mqtls-rig"}
+    assert "mqtls-install virtual sketch" in Path(".github/workflows/mqtls-gate.yml").read_text()
+    assert rigfile.load(None).virtual
     assert [one.name for one in Path("hil_tests").iterdir()] == ["test_product.py"]
     assert not Path("firmware").exists()
     before = files()
@@ -177,3 +178,37 @@ def test_platformios_own_settings_count(project, settings, image):
     project.write("platformio.ini", settings + INI)
     init("--sketch", ".")
     assert f'image="{image}/firmware.bin"' in Path("hil_tests/test_product.py").read_text()
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "chip"),
+    [
+        ("platformio.ini", "[env:a]\nplatform = espressif32\nboard = esp32dev\n", "esp32"),
+        ("platformio.ini", "[env]\nplatform = espressif32@6\n[env:a]\nboard = lolin_c3_mini\n", "esp32c3"),
+        (
+            "platformio.ini",
+            "[common]\nplatform = espressif32\nboard = esp32-s3-devkitc-1\n[env:a]\nextends = common\n",
+            "esp32s3",
+        ),
+        ("sketch.yaml", "default_fqbn: esp32:esp32:esp32c6\n", "esp32c6"),
+    ],
+)
+def test_an_esp32_gets_a_rig_for_its_chip_and_no_hosted_gate(project, file, text, chip):
+    project.write(file, text).write("sensor.ino", "")
+    assert "needs a board" in init("--sketch", ".").output
+    spec = rigfile.load(None)
+    assert (spec.choices["device"].kind, spec.setting("device", "chip")) == ("esp32", chip)
+    assert {one.stem for one in Path(".github/workflows").iterdir()} == {"mqtls-nightly", "mqtls-rig"}
+
+
+@pytest.mark.parametrize(
+    ("source", "wake"),
+    [
+        ("void setup() { ESP.deepSleep(1); }\nvoid loop() {}", "reset"),
+        ("void loop() {\n    // ESP.deepSleep(1);\n}", "never"),
+    ],
+)
+def test_a_sketch_that_never_calls_deep_sleep_is_taken_to_stay_connected(project, source, wake):
+    project.write("platformio.ini", INI).write("src/main.cpp", source).write(".pio/a.cpp", "deepSleep")
+    init("--sketch", ".")
+    assert runpy.run_path("hil_tests/test_product.py")["PRODUCT"].wake == wake

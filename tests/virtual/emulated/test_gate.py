@@ -1,5 +1,7 @@
 """A user's repository with the sensor in it, through the gate, the history and the reports."""
 
+import os
+
 import pytest
 
 from tests.support.sensor import PREAMBLE, SensorProject
@@ -48,3 +50,21 @@ def test_a_night_finds_the_heap_that_a_commit_took(project):
     second = project.pytest("--mqtls-history=history", "-k", "heap")
     assert second.code == 1, second.output
     assert verdicts(second)["least_free_heap"]["outcome"] == "regressed"
+
+
+def test_the_gate_that_init_writes_runs_with_no_rig(tmp_path):
+    """The sensor's own build stands in for PlatformIO. Its TLS shows that the build gets the right CA."""
+    project = SensorProject(tmp_path / "project", USE_TLS=True)
+    project.write("platformio.ini", "[platformio]\ninclude_dir = .\n[env:d1]\nplatform = espressif8266\n")
+    (project.folder / "mqtls_broker.h").unlink()
+    assert project.mqtls("init", "--sketch", ".").code == 0
+    project.commit()
+    pio = tmp_path / "pio"
+    output = ".pio/build/d1/firmware"
+    pio.write_text(f"#!/bin/sh\nsh build.sh && install -D sensor.elf {output}.elf && touch {output}.bin\n")
+    pio.chmod(0o755)
+    project.set(USE_TLS=True, WARM_UP_MS=6000)
+    arguments = ("hil_tests", "--mqtls-against=HEAD", "--mqtls-trials=6", "-x")
+    result = project.pytest(*arguments, PATH=f"{tmp_path}:{os.defpath}")
+    assert result.code == 1, result.output
+    assert "regressed" in {verdict["outcome"] for verdict in result.summary["verdicts"]}
