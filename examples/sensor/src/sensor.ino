@@ -12,9 +12,15 @@ const uint16_t BROKER_LIMIT_S = 5;
 // The rig's certificates are valid from 2020. A product that must notice expiry needs the real date.
 const time_t NEW_YEAR_2025 = 1735689600;
 
+#ifdef PLAIN // only to learn what TLS costs
+WiFiClient client;
+const uint16_t PORT = MQTLS_PORT;
+#else
 // Not WiFiClientSecure, which ignores setTimeout and always waits 15 s for a broker that is out of reach.
-BearSSL::WiFiClientSecureCtx tls;
-PubSubClient mqtt(tls);
+BearSSL::WiFiClientSecureCtx client;
+const uint16_t PORT = MQTLS_TLS_PORT;
+#endif
+PubSubClient mqtt(client);
 
 bool join() {
     WiFi.mode(WIFI_STA);
@@ -23,12 +29,14 @@ bool join() {
 }
 
 void publish(int reading) {
+#ifndef PLAIN
     static BearSSL::X509List ca(MQTLS_CA);
+    client.setTrustAnchors(&ca);
+    client.setX509Time(NEW_YEAR_2025);
+#endif
     WiFiClient::setDefaultNoDelay(true); // or the handshake waits for a delayed acknowledgement
-    tls.setTrustAnchors(&ca);
-    tls.setX509Time(NEW_YEAR_2025);
-    tls.setTimeout(BROKER_LIMIT_S * 1000);
-    mqtt.setServer(MQTLS_ADDRESS, MQTLS_TLS_PORT);
+    client.setTimeout(BROKER_LIMIT_S * 1000);
+    mqtt.setServer(MQTLS_ADDRESS, PORT);
     mqtt.setSocketTimeout(BROKER_LIMIT_S);
     if (!mqtt.connect("attic", MQTLS_USERNAME, MQTLS_PASSWORD))
         return; // the next wake tries again: retrying now would empty the battery in an outage

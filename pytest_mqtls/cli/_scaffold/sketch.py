@@ -181,11 +181,10 @@ def _platformio(sketch: Path, inside: Path) -> _Recipe:
     include = Path(setting("include_dir", "include"))
     if any(path.is_absolute() or re.search(r"[$~]", str(path)) for path in (output, include)):
         raise BadInput(f"{file}: each checkout needs a build_dir and include_dir of its own; use plain paths")
+    pio = f"pio run --project-dir {_word(inside)} --environment {shlex.quote(name)}"
     return _Recipe(
         # -g changes no code, and gives crashes and profiles their files and lines.
-        [
-            f"PLATFORMIO_BUILD_FLAGS=-g pio run --project-dir {_word(inside)} --environment {shlex.quote(name)}"
-        ],
+        [f"PLATFORMIO_BUILD_FLAGS=-g {pio}"],
         inside / output / name / "firmware.bin",
         inside / include / _HEADER,
         inside / output,
