@@ -17,7 +17,7 @@ _PLUMBING = re.compile(
     r"|_*(optimistic_)?yield$|_*delay(Microseconds)?$|millis$|micros(64)?$|loop_(wrapper|task)$|app_entry"
     r"|call_user_start|Twi::|TwoWire::|esp8266::polledTimeout|run_scheduled_|_*loop_end$|std::|operator new"
     r"|abort$|__(panic|assert)_func$|_*(m|c|re)alloc(_r)?$|heap_|__u?(div|mod)[sd]i3$|mem(cpy|set|move|cmp)$"
-    r"|str(n?cpy|n?cmp|len|str)$|EspClass::(restart|reset)$|_*digitalRead$|__attachInterrupt"
+    r"|str(n?cpy|n?cmp|len|str)$|EspClass::(restart|reset)$|_*digitalRead$|__attachInterrupt|spi_flash_"
     r"|_*preloop_update_frequency$"
 )
 _SKETCH = re.compile(r"setup$|loop$|loop_wrapper$|cont_(wrapper|yield|suspend)$")
@@ -84,7 +84,9 @@ def _whereabouts(image: Image, progress: Progress, waiting: Waiting) -> str:
     if progress.sleep:
         return f"went to sleep {progress.sleep.detail}"
     stack = places(image, waiting.frames)
-    chain = _chain(stack) if any(_SKETCH.match(place.function) for place in stack) else ""
+    # Which helper is running at this instant is chance. The outer calls say what the firmware is about.
+    outer = _own(stack)[-_NAMED_CALLERS:]
+    chain = _chain(outer) if any(_SKETCH.match(place.function) for place in stack) else ""
     if waiting.in_light_sleep:
         return f"fell into light sleep {chain}".strip()
     return chain or ("went round `loop`" if waiting.frames else "was not running")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.virtual.lx106 import closed, layout
 from pytest_mqtls.virtual.lx106.image import MAPPED_FLASH, Image
-from pytest_mqtls.virtual.lx106.progress import WATCHED
+from pytest_mqtls.virtual.lx106.progress import CLUES_WITH_A_PIN, WATCHED
 from pytest_mqtls.virtual.lx106.replaced import replacements
 from pytest_mqtls.virtual.lx106.settings import ChipSettings
 from pytest_mqtls.workloads.board import Board
@@ -41,9 +41,9 @@ def commands(
         yield f"i2c {address} {registers.hex()}"
     yield "create"
     yield from (f"replace {address} {bits}" for address, bits in replacements(image, board.returns).items())
-    for name, (clue, by_pin) in WATCHED.items():
-        if name in image.addresses:
-            yield f"watch {image.addresses[name]} {clue} {by_pin:d}"
+    for name, address in image.addresses.items():
+        if watched := WATCHED.match(name):
+            yield f"watch {address} {watched.lastgroup} {watched.lastgroup in CLUES_WITH_A_PIN:d}"
     yield from (f"closed {address}" for address in closed.closed_functions(image))
     yield "start"
 

@@ -1,34 +1,37 @@
 """How far a wake got, and what it waited for in vain."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from pytest_mqtls.virtual.lx106.results import Event
 from pytest_mqtls.workloads.board import Board
 
-WATCHED = {
-    "__digitalRead": ("pin", True),
-    "pulseIn": ("pulse", True),
-    "_ZN14HardwareSerial9availableEv": ("uart", False),
-    "_ZN14HardwareSerial4readEv": ("uart", False),
-    "_ZN14SoftwareSerial9availableEv": ("software_serial", False),
-    "_ZN15EspSoftwareSerial8UARTBase9availableEv": ("software_serial", False),
-    "_ZN8SPIClass8transferEh": ("spi", False),
-    "_ZN7OneWire5resetEv": ("one_wire", False),
-    "_ZN3DHT4readEb": ("dht", False),
-    "_ZN11EEPROMClass5beginEj": ("settings", False),
-    "_ZN2fs2FS4openEPKcS2_": ("settings", False),
-    "_ZN19ESP8266WiFiSTAClass16beginSmartConfigEv": ("provisioning", False),
-    "_ZN19ESP8266WiFiSTAClass14beginWPSConfigEv": ("provisioning", False),
+# Functions of the core and of common libraries whose call is a clue, by the start of their symbol.
+_WATCHED = {
+    "pin": r"__digitalRead$",
+    "pulse": r"pulseIn(Long)?$",
+    "uart": r"_ZN14HardwareSerial(9available|4read)E",
+    "software_serial": r"_ZN(14SoftwareSerial|17EspSoftwareSerial8UARTBase)9availableE",
+    "spi": r"_ZN8SPIClass8transferE",
+    "one_wire": r"_ZN7OneWire5resetE",
+    "dht": r"_ZN(3DHT4read|6DHTesp10readSensor)E",
+    "settings": r"_ZN(11EEPROMClass5begin|2fs2FS(4open|6exists))E",
+    "provisioning": r"_ZN19ESP8266WiFiSTAClass(16beginSmartConfig|14beginWPSConfig)E",
+    "portal": r"_ZN18ESP8266WiFiAPClass6softAPE",
+    "mqtt_connect": r"_ZN(12PubSubClient|15AsyncMqttClient|13Adafruit_MQTT|10M(QTT|qtt)Client)7connectE",
 }
-"""Functions of the core and of common libraries: the clue that a call is, and whether it names a pin."""
+WATCHED = re.compile("|".join(f"(?P<{clue}>{pattern})" for clue, pattern in _WATCHED.items()))
+"""A symbol that matches gives the clue as the match's `lastgroup`."""
+CLUES_WITH_A_PIN = ("pin", "pulse")
 
 _STAGES = {
     "boot": "had not finished booting",
     "setup": "never tried to join",
-    "scan": "scanned but did not join",
-    "association": "found the access point but did not join",
-    "dhcp": "associated but got no address",
+    "scan": "had scanned but not joined",
+    "association": "had found the access point but not joined",
+    "dhcp": "had associated but had no address",
     "joined": "joined",
     "tcp": "joined and dialled {detail}",
     "tls": "joined and began a TLS handshake",
@@ -37,6 +40,12 @@ _STAGES = {
     "publish": "published",
 }
 _RANKS = {kind: rank for rank, kind in enumerate(_STAGES)}
+_WHY_NOT_JOINED = {
+    "no_access_point": "the rig file says that there is no access point",
+    "provisioning": "it waits for a login by SmartConfig or WPS, which nobody sends",
+    "no_ssid": "it asked to join, but knows no network's name",
+    "called_off": "it called the join off itself",
+}
 _FOR_THE_RIG = "build it with the header from `mqtls certs --header`, which has the rig's name and CA"
 # BearSSL's error codes
 _TLS_ERRORS = {
@@ -62,6 +71,8 @@ class Progress:
     def note(self, event: Event) -> None:
         if _RANKS.get(event.kind, -1) >= _RANKS[self.furthest.kind]:
             self.furthest = event
+        if event.kind == "scan" and event.detail != "for networks":
+            self.clues.pop("called_off", None)
         self.restarts += event.kind == "restart"
         if event.kind == "sleep":
             self.sleep = event
@@ -72,25 +83,24 @@ class Progress:
     def stage(self) -> str:
         return _STAGES[self.furthest.kind].format(detail=self.furthest.detail)
 
-    def network_hints(self, serves_portal: bool) -> Iterator[str]:
+    def network_hints(self, access_point_is_on: bool) -> Iterator[str]:
         clues = self.clues
+        if self.reached("tcp"):
+            if not self.reached("publish"):
+                yield from self._broker_hints()
+            return
+        if "bad_address" in clues:
+            yield "the static address that it set is not a valid one"
         if not self.reached("joined"):
-            if "no_access_point" in clues:
-                yield "the rig file says that there is no access point"
-            elif "bad_address" in clues:
-                yield "the static address that it set is no address"
-            elif "provisioning" in clues:
-                yield "it waits for a login by SmartConfig or WPS, which nobody sends"
-            elif "no_ssid" in clues:
-                yield "it asked to join, but knows no network's name"
-            if serves_portal:
-                yield "it runs an access point of its own, and nobody fills in a set-up page there"
-        elif not self.reached("tcp"):
+            yield from islice((hint for clue, hint in _WHY_NOT_JOINED.items() if clue in clues), 1)
+        elif "mqtt_connect" in clues:
+            yield "its MQTT client never opened a TCP connection, as happens if the broker's name is blank"
+        else:
             yield "it never opened a TCP connection"
-        elif not self.reached("publish"):
-            yield from self._broker_hints()
-        if not self.reached("tcp") and "settings" in clues:
-            yield "it reads saved settings from a flash that holds only what Board(flash=) gives it"
+        if access_point_is_on and "portal" in clues:
+            yield "it runs an access point of its own, and nobody fills in a set-up page there"
+        if "settings" in clues:
+            yield "it looks for saved settings, which Board(flash=) can give it"
 
     def _broker_hints(self) -> Iterator[str]:
         clues = self.clues
@@ -105,8 +115,16 @@ class Progress:
                 yield f"the broker ended the TLS handshake with alert {code - _FATAL_ALERT}"
             else:
                 yield _TLS_ERRORS.get(code, f"its TLS failed with BearSSL's error {code}")
-        if "hung_up" in clues and not clues.keys() & {"not_mqtt", "login_refused", "tls_error"}:
+        if clues.keys() & {"not_mqtt", "refused", "login_refused", "tls_error"}:
+            return
+        if "keep_alive" in clues:
+            yield "the broker hung up on it, since it was silent for longer than its keep-alive"
+        elif "hung_up" in clues:
             yield "the broker hung up on it; the broker's log says why"
+        elif self.furthest.kind == "tcp":
+            yield "it sent nothing there" if "established" in clues else "no connection came about"
+        elif self.furthest.kind == "tls":
+            yield f"no CONNECT followed; if it pins another server's certificate, {_FOR_THE_RIG}"
 
     def board_hints(self, board: Board, has_console_input: bool) -> Iterator[str]:
         clues = self.clues

@@ -134,10 +134,10 @@ static void system_get_flash_size_map(void) {
 }
 
 const struct stand_in flash_stand_ins[] = {
-    STAND_IN(spi_flash_read),
     STAND_IN(spi_flash_write),
     STAND_IN(spi_flash_erase_sector),
     STAND_IN(system_restore),
+    QUIET_STAND_IN(spi_flash_read),
     QUIET_STAND_IN(spi_flash_get_id),
     QUIET_STAND_IN(spi_flash_read_status),
     QUIET_STAND_IN(system_get_flash_size_map),

@@ -36,7 +36,9 @@ static void observe(void *context, const struct network_event *event) {
     } else if (event->what == NETWORK_REFUSED) {
         timeline_clue("refused", event->port);
     } else if (event->what == NETWORK_BROKER_HUNG_UP) {
-        timeline_clue("hung_up", event->port);
+        timeline_clue(event->keep_alive_ran_out ? "keep_alive" : "hung_up", event->port);
+    } else if (event->what == NETWORK_CONNECTED) {
+        timeline_clue("established", event->port);
     }
 }
 

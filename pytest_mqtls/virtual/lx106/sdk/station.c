@@ -139,9 +139,15 @@ void station_start(const uint8_t mac[MAC_BYTES]) {
     netif_add(mac);
 }
 
-void station_stop(void) {
+static void disconnect(void) {
+    if (state.status == CONNECTING)
+        timeline_clue("called_off", 0);
     station_leave();
     join_forget_channel();
+}
+
+void station_stop(void) {
+    disconnect();
     state.running = false;
     netif_remove();
 }
@@ -190,10 +196,8 @@ static void wifi_station_connect(void) {
 }
 
 static void wifi_station_disconnect(void) {
-    if (state.running) {
-        station_leave();
-        join_forget_channel();
-    }
+    if (state.running)
+        disconnect();
     give(state.running);
 }
 

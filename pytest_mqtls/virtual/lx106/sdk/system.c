@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#define RTC_MEMORY 0x60001100u
 #define ADC_TICKS (90 * TICKS_PER_US)
 #define SUPPLY_MV 3300
 #define RTC_PERIOD_US 5.75
@@ -87,13 +88,10 @@ static void NmiTimSetFunc(void) {
 static void copy_rtc_memory(bool writing) {
     uint32_t first = byte_argument(0), address = argument(1), words = ((argument(2) & 0xffff) + 3) / 4;
     bool valid = address != 0 && address % 4 == 0 && first + words <= CHIP_RTC_WORDS;
-    uint32_t *memory = chip_rtc_memory(chip);
-    for (uint32_t i = 0; valid && i < words; i++) {
-        if (writing)
-            memory[first + i] = chip_peek(chip, address + 4 * i, 4);
-        else
-            chip_poke(chip, address + 4 * i, 4, memory[first + i]);
-    }
+    uint32_t in_rtc = RTC_MEMORY + 4 * first, from = writing ? address : in_rtc,
+             to = writing ? in_rtc : address;
+    for (uint32_t i = 0; valid && i < words; i++)
+        chip_poke(chip, to + 4 * i, 4, chip_peek(chip, from + 4 * i, 4));
     give(valid);
 }
 
@@ -154,8 +152,6 @@ const struct stand_in system_stand_ins[] = {
     STAND_IN(system_soft_wdt_stop),
     STAND_IN(system_soft_wdt_restart),
     STAND_IN(NmiTimSetFunc),
-    STAND_IN(system_rtc_mem_read),
-    STAND_IN(system_rtc_mem_write),
     STAND_IN(uart_div_modify),
     STAND_IN(system_set_os_print),
     STAND_IN(os_printf_plus),
@@ -168,6 +164,8 @@ const struct stand_in system_stand_ins[] = {
     {"pp_soft_wdt_restart", system_soft_wdt_restart, 0, 0},
     {"readvdd33", system_get_vdd33, CHIP_QUIET, 0},
     {"phy_get_vdd33", system_get_vdd33, CHIP_QUIET, 0},
+    QUIET_STAND_IN(system_rtc_mem_read),
+    QUIET_STAND_IN(system_rtc_mem_write), /* the chip itself notices a word that changes */
     QUIET_STAND_IN(system_get_time),
     QUIET_STAND_IN(system_get_cpu_freq),
     QUIET_STAND_IN(system_get_os_print),

@@ -112,6 +112,14 @@ APART void wifi_multi_add(void *object, const char *ssid, const char *password) 
     (void)object, (void)ssid, (void)password;
 }
 
+APART void soft_ap(void) __asm__("_ZN18ESP8266WiFiAPClass6softAPEPKcS1_iii");
+APART void soft_ap(void) {
+}
+
+APART void mqtt_connect(void) __asm__("_ZN12PubSubClient7connectEPKc");
+APART void mqtt_connect(void) {
+}
+
 /* As much of BearSSL as the emulator listens to: the context is the buffer itself. */
 APART void *br_ssl_engine_sendapp_buf(void *context) {
     return context;

@@ -91,11 +91,36 @@ def test_a_firmware_that_restarts_itself(puppet):
 
 def test_a_firmware_that_serves_a_portal_and_reads_a_pin(puppet):
     puppet.call("wifi_set_opmode_current", 2)
+    assert "access point" not in puppet.engine.explain()
+    puppet.call("_ZN18ESP8266WiFiAPClass6softAPEPKcS1_iii")
     puppet.call("__digitalRead", 14)
     explained = puppet.engine.explain()
     assert explained.startswith("never tried to join, then in `")
     assert "an access point of its own" in explained
     assert "GPIO14" in explained
+
+
+def test_a_firmware_that_gives_up_its_join(puppet):
+    puppet.call("wifi_set_opmode_current", 1)
+    puppet.call("wifi_station_connect")
+    puppet.delay(1000)
+    puppet.call("wifi_station_disconnect")
+    assert puppet.engine.explain().endswith("; it called the join off itself")
+    puppet.call("wifi_station_connect")
+    puppet.delay(1000)
+    assert "called the join off" not in puppet.engine.explain()
+
+
+def test_each_step_towards_the_broker_has_its_own_reason(online):
+    assert online.engine.explain().endswith("; it never opened a TCP connection")
+    online.call("_ZN12PubSubClient7connectEPKc")
+    assert online.engine.explain().endswith("the broker's name is blank")
+    connection = Connection(online)
+    assert online.engine.explain().endswith("; it sent nothing there")
+    connection.send(connect_packet())
+    online.delay(100_000)
+    assert online.engine.explain().startswith("connected to the broker, then")
+    assert online.engine.explain().endswith("silent for longer than its keep-alive")
 
 
 def test_only_the_latest_wake_is_explained(online):
