@@ -10,19 +10,20 @@
 #define FRAME_CYCLES 2000 /* a guess at the SDK's work on a frame */
 #define LONGEST_CHAIN 64
 
-#define NETIF SCRATCH_NETIF
+#define STATION SCRATCH_NETIF
+#define SOFTAP (SCRATCH_NETIF + 0x80)
 #define INITIALISER CHIP_SPARE_CODE
 #define LINK_OUTPUT (CHIP_SPARE_CODE + 4)
 
 /* lwIP 1.4's struct netif and struct pbuf */
 enum {
-    NETIF_ADDRESSES = NETIF + 4,
-    NETIF_OUTPUT = NETIF + 20,
-    NETIF_LINK_OUTPUT = NETIF + 24,
-    NETIF_MTU = NETIF + 48,
-    NETIF_MAC_LENGTH = NETIF + 50,
-    NETIF_MAC = NETIF + 51,
-    NETIF_FLAGS = NETIF + 57,
+    NETIF_ADDRESSES = 4,
+    NETIF_OUTPUT = 20,
+    NETIF_LINK_OUTPUT = 24,
+    NETIF_MTU = 48,
+    NETIF_MAC_LENGTH = 50,
+    NETIF_MAC = 51,
+    NETIF_FLAGS = 57,
     NETIF_BYTES = 68,
 };
 enum { FLAG_UP = 0x01, FLAG_BROADCAST = 0x02, FLAG_LINK_UP = 0x10, FLAG_ARP = 0x20, FLAG_IGMP = 0x80 };
@@ -31,16 +32,16 @@ enum { PBUF_RAM = 0, PBUF_REF = 2, PBUF_RAW = 3 };
 enum { ERR_MEM = -1, ERR_ARG = -12 };
 
 static struct {
-    bool added, linked;
+    bool added, linked, has_softap;
     uint32_t sent[32]; /* buffers that the radio holds until the system next runs */
     unsigned sent_count;
 } state;
 static bool has_glue;
 
 static void initialise(void) {
-    chip_poke(chip, NETIF_MTU, 2, MTU_BYTES);
-    chip_poke(chip, NETIF_MAC_LENGTH, 1, MAC_BYTES);
-    chip_poke(chip, NETIF_FLAGS, 1, FLAG_BROADCAST | FLAG_LINK_UP | FLAG_ARP | FLAG_IGMP);
+    chip_poke(chip, argument(0) + NETIF_MTU, 2, MTU_BYTES);
+    chip_poke(chip, argument(0) + NETIF_MAC_LENGTH, 1, MAC_BYTES);
+    chip_poke(chip, argument(0) + NETIF_FLAGS, 1, FLAG_BROADCAST | FLAG_LINK_UP | FLAG_ARP | FLAG_IGMP);
     give(0);
 }
 
@@ -59,6 +60,10 @@ static size_t gather(uint32_t buffer, uint8_t frame[FRAME_BYTES]) {
 
 static void link_output(void) {
     uint32_t buffer = argument(1);
+    if (argument(0) != STATION) {
+        give(0);
+        return;
+    }
     if (!state.linked || state.sent_count == COUNT_OF(state.sent)) {
         give(state.linked ? ERR_MEM : ERR_ARG);
         return;
@@ -95,24 +100,47 @@ void netif_start_lwip(void) {
     timers_after(LWIP_TIMER_TICKS, run_lwip_timers);
 }
 
-void netif_add(const uint8_t mac[MAC_BYTES]) {
+static void add(uint32_t netif, const uint8_t mac[MAC_BYTES]) {
     const uint32_t none = SCRATCH_ADDRESSES;
     chip_fill(chip, none, 0, sizeof(struct addresses));
-    chip_fill(chip, NETIF, 0, NETIF_BYTES);
-    chip_poke(chip, NETIF_LINK_OUTPUT, 4, LINK_OUTPUT);
-    chip_write(chip, NETIF_MAC, mac, MAC_BYTES);
+    chip_fill(chip, netif, 0, NETIF_BYTES);
+    chip_poke(chip, netif + NETIF_LINK_OUTPUT, 4, LINK_OUTPUT);
+    chip_write(chip, netif + NETIF_MAC, mac, MAC_BYTES);
     if (!has_glue)
-        chip_poke(chip, NETIF_OUTPUT, 4, required_symbol("etharp_output"));
+        chip_poke(chip, netif + NETIF_OUTPUT, 4, required_symbol("etharp_output"));
+    CALL("netif_add", netif, none, none + 4, none + 8, 0, INITIALISER, required_symbol("ethernet_input"));
+}
+
+static void bring_up(uint32_t netif, const struct addresses *addresses) {
+    chip_write(chip, SCRATCH_ADDRESSES, addresses, sizeof *addresses);
+    CALL("netif_set_addr", netif, SCRATCH_ADDRESSES, SCRATCH_ADDRESSES + 4, SCRATCH_ADDRESSES + 8);
+    CALL("netif_set_up", netif);
+}
+
+void netif_start_softap(const uint8_t mac[MAC_BYTES], const struct addresses *addresses) {
+    bool is_new = !state.has_softap;
+    state.has_softap = true;
+    if (is_new)
+        add(SOFTAP, mac);
+    bring_up(SOFTAP, addresses);
+}
+
+void netif_stop_softap(void) {
+    CALL("netif_remove", SOFTAP);
+    state.has_softap = false;
+}
+
+void netif_add(const uint8_t mac[MAC_BYTES]) {
     state.added = true;
-    CALL("netif_add", NETIF, none, none + 4, none + 8, 0, INITIALISER, required_symbol("ethernet_input"));
+    add(STATION, mac);
     if (!has_glue)
-        CALL("netif_set_default", NETIF);
+        CALL("netif_set_default", STATION);
 }
 
 void netif_remove(void) {
     if (!has_glue)
         netif_stop_dhcp();
-    CALL("netif_remove", NETIF);
+    CALL("netif_remove", STATION);
     state.added = false;
 }
 
@@ -122,30 +150,28 @@ void netif_link_up(void) {
 
 void netif_link_down(void) {
     state.linked = false;
-    CALL("netif_set_down", NETIF);
-    chip_fill(chip, NETIF_ADDRESSES, 0, sizeof(struct addresses));
+    CALL("netif_set_down", STATION);
+    chip_fill(chip, STATION + NETIF_ADDRESSES, 0, sizeof(struct addresses));
 }
 
 void netif_start_dhcp(void) {
-    CALL("dhcp_start", NETIF);
+    CALL("dhcp_start", STATION);
 }
 
 void netif_stop_dhcp(void) {
     if (state.added)
-        CALL("dhcp_stop", NETIF);
+        CALL("dhcp_stop", STATION);
 }
 
 void netif_use(const struct addresses *addresses) {
-    chip_write(chip, SCRATCH_ADDRESSES, addresses, sizeof *addresses);
-    CALL("netif_set_addr", NETIF, SCRATCH_ADDRESSES, SCRATCH_ADDRESSES + 4, SCRATCH_ADDRESSES + 8);
-    CALL("netif_set_up", NETIF);
+    bring_up(STATION, addresses);
 }
 
 bool netif_addresses(struct addresses *addresses) {
     if (!state.added)
         return false;
-    chip_read(chip, NETIF_ADDRESSES, addresses, sizeof *addresses);
-    return chip_peek(chip, NETIF_FLAGS, 1) & FLAG_UP;
+    chip_read(chip, STATION + NETIF_ADDRESSES, addresses, sizeof *addresses);
+    return chip_peek(chip, STATION + NETIF_FLAGS, 1) & FLAG_UP;
 }
 
 bool netif_has_work(void) {
@@ -161,7 +187,7 @@ static void deliver(const uint8_t *frame, size_t size) {
     if (has_glue)
         chip_poke(chip, buffer + PBUF_PAYLOAD, 4, SCRATCH_FRAME);
     chip_write(chip, chip_peek(chip, buffer + PBUF_PAYLOAD, 4), frame, size);
-    CALL("ethernet_input", buffer, NETIF);
+    CALL("ethernet_input", buffer, STATION);
 }
 
 bool netif_work(void) {
@@ -176,9 +202,11 @@ bool netif_work(void) {
     return size > 0;
 }
 
-/* Nobody ever joins the guest's own access point, so that has no interface. */
 static void eagle_lwip_getif(void) {
-    give(byte_argument(0) == 0 && state.added ? NETIF : 0);
+    if (byte_argument(0) == 0)
+        give(state.added ? STATION : 0);
+    else
+        give(state.has_softap ? SOFTAP : 0);
 }
 
 const struct stand_in netif_stand_ins[] = {

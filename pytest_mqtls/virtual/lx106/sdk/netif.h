@@ -1,4 +1,4 @@
-/* The station's network interface, as the SDK presents it to lwIP 1.4. An image with lwIP 2 has a glue that
+/* The network interfaces, as the SDK presents them to lwIP 1.4. An image with lwIP 2 has a glue that
  * offers the same functions.
  */
 #ifndef MQTLS_NETIF_H
@@ -19,6 +19,11 @@ void netif_reset(void);
 /* Starts lwIP, and its timers. */
 void netif_start_lwip(void);
 
+/* The guest's own access point, which nobody hears. Starting it again only changes its addresses. */
+void netif_start_softap(const uint8_t mac[MAC_BYTES], const struct addresses *addresses);
+void netif_stop_softap(void);
+
+/* The rest is the station's. */
 void netif_add(const uint8_t mac[MAC_BYTES]);
 void netif_remove(void);
 /* Frames pass only while the station is associated. */

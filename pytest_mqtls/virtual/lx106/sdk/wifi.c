@@ -36,6 +36,10 @@ static void change_mode(uint8_t from, uint8_t to) {
     if (!state.started || from == to)
         return;
     power_change()->radio_on = to != MODE_OFF && state.rf_enabled;
+    if (to & ~from & MODE_SOFTAP)
+        netif_start_softap(state.macs[1], &state.softap_addresses);
+    if (from & ~to & MODE_SOFTAP)
+        netif_stop_softap();
     if (to & ~from & MODE_STATION)
         station_start(state.macs[0]);
     if (from & ~to & MODE_STATION)
@@ -98,9 +102,14 @@ static void wifi_get_ip_info(void) {
 static void wifi_set_ip_info(void) {
     struct addresses addresses;
     chip_read(chip, argument(1), &addresses, sizeof addresses);
-    if (byte_argument(0) != 0)
-        state.softap_addresses = addresses;
-    give(byte_argument(0) != 0 || station_fix_addresses(&addresses));
+    if (byte_argument(0) == 0) {
+        give(station_fix_addresses(&addresses));
+        return;
+    }
+    state.softap_addresses = addresses;
+    if (state.started && state.mode & MODE_SOFTAP)
+        netif_start_softap(state.macs[1], &addresses);
+    give(true);
 }
 
 static void wifi_get_macaddr(void) {

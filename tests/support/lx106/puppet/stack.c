@@ -21,6 +21,7 @@ static uint8_t inbox[8][1514];
 static uint32_t inbox_sizes[8], arrived, taken;
 
 void system_station_got_ip_set(void);
+struct netif *eagle_lwip_getif(uint8_t index);
 
 #ifndef LWIP_1_4
 APART void glue2esp_linkoutput(void) {
@@ -54,8 +55,9 @@ APART void show_frame(void) {
 
 void netif_add(struct netif *added, void *ip, void *mask, void *gateway, void *state, int (*start)(void *)) {
     (void)ip, (void)mask, (void)gateway, (void)state;
-    netif = added;
-    start(netif);
+    if (added == eagle_lwip_getif(0))
+        netif = added;
+    start(added);
 }
 
 APART void netif_remove(void) {
@@ -68,8 +70,8 @@ void netif_set_addr(struct netif *changed, const uint32_t *ip, const uint32_t *m
     changed->addresses[2] = *gateway;
 }
 
-void netif_set_up(void) {
-    netif->flags |= FLAG_UP;
+void netif_set_up(struct netif *changed) {
+    changed->flags |= FLAG_UP;
 }
 
 void netif_set_down(void) {
@@ -126,7 +128,7 @@ void ethernet_input(const struct pbuf *received) {
         send_dhcp(REQUEST);
     } else if (frame[OPTIONS + 2] == ACK) {
         memcpy(netif->addresses, frame + DHCP + 16, 4);
-        netif_set_up();
+        netif_set_up(netif);
         system_station_got_ip_set();
     }
 }

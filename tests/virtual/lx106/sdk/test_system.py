@@ -123,6 +123,16 @@ def test_what_is_set_is_read_back(puppet):
     assert puppet.call("wifi_softap_get_station_num") == 0
 
 
+def test_the_guests_access_point_has_an_interface_beside_the_stations(puppet):
+    puppet.join()
+    puppet.call("wifi_set_opmode_current", 3)
+    puppet.call("wifi_set_ip_info", 1, bytes([10, 1, 1, 1]) + bytes(8))
+    addresses = [puppet.read(puppet.call("eagle_lwip_getif", index) + 4, 4) for index in (0, 1)]
+    assert addresses == [bytes([10, 77, 0, 2]), bytes([10, 1, 1, 1])]
+    puppet.call("wifi_set_opmode_current", 1)
+    assert puppet.call("eagle_lwip_getif", 1) == 0
+
+
 def test_nobody_answers_esp_now(puppet):
     assert puppet.call("esp_now_init") == 0
     puppet.call("esp_now_register_send_cb", "callback")
