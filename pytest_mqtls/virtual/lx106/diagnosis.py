@@ -85,7 +85,9 @@ def _whereabouts(image: Image, progress: Progress, waiting: Waiting) -> str:
         return f"went to sleep {progress.sleep.detail}"
     stack = places(image, waiting.frames)
     # Which helper is running at this instant is chance. The outer calls say what the firmware is about.
-    outer = _own(stack)[-_NAMED_CALLERS:]
+    own = _own(stack)
+    users = next((index for index, place in enumerate(own) if place.is_users), len(own))
+    outer = own[max(0, min(users - 1, len(own) - _NAMED_CALLERS)) :]
     chain = _chain(outer) if any(_SKETCH.match(place.function) for place in stack) else ""
     if waiting.in_light_sleep:
         return f"fell into light sleep {chain}".strip()
@@ -97,11 +99,12 @@ def _own(stack: Sequence[Place]) -> list[Place]:
 
 
 def _chain(stack: Sequence[Place]) -> str:
-    """The innermost calls and, since that is the user's own, the outermost."""
+    """The innermost calls, and the user's own code that led to them."""
     own = _own(stack)
-    named = own if len(own) <= _NAMED_CALLERS else own[: _NAMED_CALLERS - 1]
-    chain = ", called from ".join(map(str, named))
-    return "" if not own else f"in {chain}" if named is own else f"in {chain}, under {own[-1]}"
+    users = next((index for index, place in enumerate(own) if place.is_users), len(own) - 1)
+    if users < _NAMED_CALLERS:
+        return "in " + ", called from ".join(map(str, own[:_NAMED_CALLERS])) if own else ""
+    return f"in {own[0]}, called from {own[1]}, under {own[users]}"
 
 
 def _what_happened(image: Image, crash: Crash, stack: Sequence[Place]) -> str:

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from pytest_mqtls.drivers.device.serial_log import SerialLog
 from pytest_mqtls.errors import RigFault
 from pytest_mqtls.roles import Broker
 from pytest_mqtls.virtual.lx106 import diagnosis, loading, process
 from pytest_mqtls.virtual.lx106.build import engine_program
 from pytest_mqtls.virtual.lx106.image import Image
+from pytest_mqtls.virtual.lx106.login import Secrets
 from pytest_mqtls.virtual.lx106.progress import Progress
 from pytest_mqtls.virtual.lx106.records import Answer
 from pytest_mqtls.virtual.lx106.results import Crashed, Event, ProfileRow, Span, Stop
@@ -27,7 +27,6 @@ _PATIENCE_PER_VIRTUAL_S = 20
 _KEPT_CONSOLE_BYTES = 8192
 _SHOWN_LINES = 5
 _LONGEST_SHOWN_LINE = 200
-_MOST_SECRETS = 1000
 
 
 class Engine:
@@ -52,10 +51,8 @@ class Engine:
         self.asleep = False
         self.wakes_at_us: int | None = None
         """None unless the chip is asleep, and has set its timer."""
-        self.secrets: set[str] = set()
-        """The logins for Wi-Fi and MQTT that the firmware has used so far."""
         self._board = board or Board()
-        self._redactor = SerialLog(Path(os.devnull), lambda: 0.0)
+        self._secrets = Secrets()
         self._progress = Progress()
         self._console_end = b""
         self._has_console_input = False
@@ -152,8 +149,11 @@ class Engine:
         )
 
     def redact(self, text: bytes) -> bytes:
-        """Use it after the run, since a firmware may print its password before it sends it."""
-        return self._redactor.redact(text)
+        """Removes the logins for Wi-Fi and MQTT that the firmware has used so far.
+
+        Use it after the run, since a firmware may print its password before it sends it.
+        """
+        return self._secrets.redact(text)
 
     def profile(self) -> list[ProfileRow]:
         """Since the engine started, or `clear_profile`. Empty unless it was made with `profile`."""
@@ -168,22 +168,16 @@ class Engine:
         self._console_end = b""
 
     def _ask(self, commands: Sequence[str], patience_s: float = _PATIENCE_S) -> Answer:
-        answer = Answer(self._progress, self._hide)
+        answer = Answer(self._progress, self._secrets)
         for record in self._process.ask(commands, patience_s):
             answer.take(record)
         self._progress = answer.progress
         return answer
 
-    def _hide(self, secret: bytes) -> None:
-        text = secret.decode(errors="surrogateescape")
-        if text.strip() and text not in self.secrets and len(self.secrets) < _MOST_SECRETS:
-            self.secrets.add(text)
-            self._redactor.hide(text)
-
     def _without_secrets(self, event: Event) -> Event:
         if event.kind not in ("dns", "publish"):
             return event
-        return replace(event, detail=self._redactor.in_words(event.detail.encode()))
+        return replace(event, detail=self._secrets.in_words(event.detail.encode()))
 
     def _failure(self, crash: diagnosis.Crash, span: Span) -> RigFault | Crashed:
         hints = list(self._progress.board_hints(self._board, self._has_console_input))
@@ -191,7 +185,7 @@ class Engine:
         if crash.blames_the_rig:
             return RigFault(words)
         words += f"\nBefore that it {self._progress.stage()}."
-        lines = [line for line in self._redactor.in_words(self._console_end).splitlines() if line.strip()]
+        lines = [line for line in self._secrets.in_words(self._console_end).splitlines() if line.strip()]
         if lines:
             words += " Its console ends:"
             words += "".join(f"\n  {line[-_LONGEST_SHOWN_LINE:]}" for line in lines[-_SHOWN_LINES:])

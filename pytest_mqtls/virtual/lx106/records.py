@@ -1,11 +1,10 @@
 """Turns the engine's records into results. The `wire_put` calls in sdk/ write them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from pytest_mqtls.roles import Counts
 from pytest_mqtls.virtual.lx106.diagnosis import Crash, Waiting
-from pytest_mqtls.virtual.lx106.login import login_of
+from pytest_mqtls.virtual.lx106.login import Secrets, login_of
 from pytest_mqtls.virtual.lx106.progress import Progress
 from pytest_mqtls.virtual.lx106.results import Event, Figures, Printed, ProfileRow, Published
 
@@ -17,7 +16,7 @@ class Answer:
     """All that the engine said after one command."""
 
     progress: Progress
-    hide: Callable[[bytes], None]
+    secrets: Secrets
     console: list[Printed] = field(default_factory=list)
     current: list[tuple[int, float]] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
@@ -35,16 +34,16 @@ class Answer:
                 self.current.append((int(time_us), float(current_ma)))
             case ["printed", time_us, text]:
                 self.console.append(Printed(int(time_us), bytes.fromhex(text)))
-            case ["event", time_us, *kind, detail]:
-                self._add_event(Event(int(time_us), " ".join(kind), _text(detail)))
+            case ["event", time_us, *words, detail]:
+                self._add_event(Event(int(time_us), " ".join(words), _text(detail)))
             case ["message", time_us, qos, size_bytes, topic]:
                 self.messages.append(Published(int(time_us), _text(topic), int(qos), int(size_bytes)))
                 self._add_event(Event(int(time_us), "publish", _text(topic)))
-            case ["secret", text]:
-                self.hide(bytes.fromhex(text))
+            case ["secret" | "network_name" as kind, text]:
+                self.secrets.add(bytes.fromhex(text), is_network_name=kind == "network_name")
             case ["connect", packet]:
                 for secret in login_of(bytes.fromhex(packet)):
-                    self.hide(secret)
+                    self.secrets.add(secret)
             case ["clue", kind, value]:
                 self.progress.clues.setdefault(kind, set()).add(int(value))
             case ["crash", kind, *words]:

@@ -4,7 +4,9 @@
 #include "pause.h"
 #include "wire.h"
 
-#define FIFO_ROOM 256 /* twice the chip's */
+#define FIFO_ROOM 256            /* twice the chip's */
+#define PIECE_OVERHEAD_BYTES 100 /* in the memory of engine.py */
+#define MOST_BYTES_PER_RUN 256000000u
 #define GAP_TICKS (20 * TICKS_PER_MS)
 
 static struct {
@@ -19,9 +21,15 @@ static struct {
     uint64_t ended_at;
 } piece;
 
+static size_t reported_bytes;
+
 static void report_piece(void) {
     if (piece.size == 0)
         return;
+    reported_bytes += piece.size + PIECE_OVERHEAD_BYTES;
+    if (reported_bytes > MOST_BYTES_PER_RUN)
+        wire_die("the firmware's console has filled %u MB; run it for less time",
+                 MOST_BYTES_PER_RUN / 1000000);
     wire_put("printed %" PRIu64, piece.ended_at / TICKS_PER_US);
     wire_put_bytes(piece.bytes, piece.size);
     wire_end();
@@ -61,6 +69,7 @@ void console_report(void) {
 }
 
 void console_resume(void) {
+    reported_bytes = 0;
     for (unsigned i = 0; i < fifo.count; i++)
         if (fifo.bytes[(fifo.first + i) % FIFO_ROOM] == '\n')
             pause_for(STOP_LINE, fifo.sent_at[(fifo.first + i) % FIFO_ROOM]);

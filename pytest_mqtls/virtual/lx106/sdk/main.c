@@ -193,6 +193,7 @@ static bool live(enum boot_reason reason) {
         report_crash(stop);
     /* Each boot starts on a whole microsecond, so that it does not depend on those before it. */
     guest_rest_until((now() + TICKS_PER_US - 1) / TICKS_PER_US * TICKS_PER_US);
+    timeline_make_room();
     console_power_off();
     lan_power_off();
     power_change()->phase = PHASE_OFF;

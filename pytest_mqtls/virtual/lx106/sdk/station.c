@@ -226,7 +226,7 @@ static void wifi_station_set_config_current(void) {
     chip_read(chip, argument(0), &config, (size_t)setting("station_config_bytes"));
     if (!same_network(&config, &state.config)) {
         join_forget_channel();
-        timeline_secret(config.ssid, strnlen(config.ssid, SSID_BYTES));
+        timeline_network_name(config.ssid, strnlen(config.ssid, SSID_BYTES));
         timeline_secret(config.password, strnlen(config.password, PASSWORD_BYTES));
     }
     state.config = config;

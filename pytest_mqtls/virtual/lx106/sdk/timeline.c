@@ -8,7 +8,25 @@
 #include "power.h"
 #include "wire.h"
 
+#define MOST_RECORDS_PER_S 2000
+
+static uint64_t counted_since;
+static unsigned records;
+
+void timeline_make_room(void) {
+    counted_since = now();
+    records = 0;
+}
+
+static bool has_room(void) {
+    if (now() - counted_since >= TICKS_PER_S)
+        timeline_make_room();
+    return records++ < MOST_RECORDS_PER_S;
+}
+
 void timeline_step(const char *kind, const char *format, ...) {
+    if (!has_room())
+        return;
     char detail[300];
     va_list arguments;
     va_start(arguments, format);
@@ -21,14 +39,26 @@ void timeline_step(const char *kind, const char *format, ...) {
 }
 
 void timeline_clue(const char *kind, uint32_t value) {
+    if (!has_room())
+        return;
     wire_put("clue %s %" PRIu32, kind, value);
     wire_end();
 }
 
-void timeline_secret(const void *text, size_t size) {
-    wire_put("secret");
+static void report_text(const char *kind, const void *text, size_t size) {
+    if (!has_room())
+        return;
+    wire_put("%s", kind);
     wire_put_bytes(text, size);
     wire_end();
+}
+
+void timeline_secret(const void *text, size_t size) {
+    report_text("secret", text, size);
+}
+
+void timeline_network_name(const void *text, size_t size) {
+    report_text("network_name", text, size);
 }
 
 void timeline_put_backtrace(const struct chip_backtrace *backtrace) {

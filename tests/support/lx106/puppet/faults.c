@@ -2,6 +2,7 @@
 #include "puppet.h"
 
 void *malloc(size_t size);
+int send_frame(uint8_t *frame, size_t size);
 void system_restart(void);
 int wifi_rfid_locp_recv_open(void);
 
@@ -69,6 +70,14 @@ APART void restarts(void) {
 
 APART void uses_rfid(void) {
     kept = wifi_rfid_locp_recv_open(); /* uses_rfid */
+}
+
+APART void floods(uint8_t *frame, size_t size) {
+    for (int turn = 0; turn < 500; turn++) {
+        for (int sent = 0; sent < 30; sent++)
+            send_frame(frame, size);
+        delay(1);
+    }
 }
 
 /* The user's own, though it is named like the SDK's. */

@@ -66,6 +66,14 @@ def test_ntp_gives_a_fixed_date_that_moves_with_virtual_time(online):
     assert seconds == pytest.approx(new_year_2027_s + online.times_s("ntp")[0], abs=1e-3)
 
 
+def test_a_flood_does_not_fill_the_timeline(online):
+    frame = bytes(12) + b"\x08\x00" + bytes(udp_packet(ROUTER, 53, query("broker.example")))
+    online.call("floods", frame, len(frame))
+    online.sleep()
+    assert 1000 < len(online.times_s("dns")) <= 4000
+    assert online.span.events[-1].kind == "sleep"
+
+
 def test_a_ping_is_answered(online):
     echo = dpkt.icmp.ICMP(type=8, data=dpkt.icmp.ICMP.Echo(id=1, seq=2, data=b"odd"))
     [answer] = online.exchange(ip_packet(ELSEWHERE, echo))
