@@ -187,7 +187,7 @@ def _parse(elf: ELFFile, content: bytes, name: str) -> Image:
             first, last = header["sh_addr"], header["sh_addr"] + header["sh_size"] - 1
             memory = next((one for one in taken_bytes if first in one and last in one), None)
             if memory is None:
-                raise _another_chip(name, f"has a section at {first:#x}, where an ESP8266 has no room for it")
+                raise _another_chip(name, f"is damaged or for another chip (it has a section at {first:#x})")
             taken_bytes[memory] += header["sh_size"]
             if taken_bytes[memory] > len(memory):
                 raise _damaged(name)
