@@ -40,9 +40,16 @@ class OutOfTime(Exception):
     """The next block would not fit the budget."""
 
 
-def block_seed(run_seed: int, workload: Workload, stream: str, block: int, offset: int = 0) -> int:
-    """Independent of test order, and of which worker asks."""
-    text = "\n".join(map(str, (run_seed, workload.key(), stream, block, offset)))
+def block_seed(
+    run_seed: int, workload: Workload, plan: Plan, stream: str, block: int, offset: int = 0
+) -> int:
+    """Independent of test order, and of which worker asks.
+
+    Workloads that are sampled alike share their seeds, so on a repeatable rig their trials make pairs that
+    met the same join and the same draws of loss. A label sets a twin apart, since it exists to show the noise.
+    """
+    alike = (workload.label, plan.block, plan.look, plan.clustered) if plan.repeatable else workload.key()
+    text = "\n".join(map(str, (run_seed, alike, stream, block, offset)))
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:4])
 
 
@@ -153,9 +160,8 @@ class Loop:
         self.progress(f"{arm}, trial {block * plan.block + offset + 1}")
         started_s = time.monotonic()
         explained = block == 0 and stream.startswith(GATE_STREAM)
-        trials, retries = self._run(
-            arm, count, block_seed(self.seed, arm.workload, stream, block, offset), explained
-        )
+        seed = block_seed(self.seed, arm.workload, plan, stream, block, offset)
+        trials, retries = self._run(arm, count, seed, explained)
         if len(trials) != count:
             raise RigFault(f"{arm} gave {len(trials)} trials where {count} were asked for")
         taken_s = sum(trial.values["duration_s"] for trial in trials)

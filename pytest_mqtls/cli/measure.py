@@ -1,5 +1,6 @@
 """`mqtls measure`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,7 @@ from pytest_mqtls.workloads.scenario import CURVES, PATTERNS, SUITES, Scenario, 
 @click.option("--qos", default=0)
 @click.option("--payload", default=40, help="Bytes.")
 @click.option("--period", type=SECONDS, default="10s")
+@click.option("--timeout", type=SECONDS, help="When a cycle gives up. Default: 95% of the period.")
 @click.option("--wait-for-ack", is_flag=True, help="At QoS 0, stay awake until TCP has acknowledged.")
 @click.option("--loss", type=Parsed("loss", units.parse_fraction), default="0", help="Each way: 0.15 or 15%.")
 @click.option("--trials", type=Parsed("count", units.parse_count), default="120")
@@ -48,6 +50,7 @@ def command(
     qos: int,
     payload: int,
     period: float,
+    timeout: float | None,
     wait_for_ack: bool,
     loss: float,
     trials: int,
@@ -71,6 +74,8 @@ def command(
         loss=loss,
         wait_for_ack=wait_for_ack,
     )
+    if timeout is not None:
+        scenario = replace(scenario, timeout_s=timeout)
     with measuring(rig, out, Options(seed=seed, firmware=firmware), announce=note) as (station, run):
         if station.parts.spec.physical:
             note(f"expected rig time: {units.duration(trials * period)}; the run is in {run.folder}")

@@ -36,6 +36,8 @@ class Impairment:
     def achieved(self, loss: float, counts: Counts, *, connected: bool) -> dict[str, float]:
         """The block's loss each way. `connected` says that packets must have gone both ways."""
         found: dict[str, float] = {}
+        if loss and (burst_packets := self._parts.link().burst_packets) > 1:
+            found["burst_packets"] = burst_packets
         for way, packets, dropped in (
             ("up", counts.up_packets, counts.up_dropped),
             ("down", counts.down_packets, counts.down_dropped),

@@ -111,10 +111,10 @@ class ScenarioRunner:
             [*(cycle.error for cycle in tried if cycle.error), *self._parts.broker().complaints()]
         )
         why = f": {'; '.join(causes)}" if causes else ""
-        if all("timed out" in cycle.error for cycle in tried) and (
-            scenario.period_s < Scenario.period_s or any("TLS" in cycle.error for cycle in tried)
-        ):
-            why += f". A period of {scenario.period_s:g} s may be too short for that"
+        hurried = scenario.timeout_s < Scenario("odp").timeout_s or any("TLS" in one.error for one in tried)
+        if hurried and all("timed out" in cycle.error for cycle in tried):
+            limit = "period" if "timeout_s" not in scenario.record() else "timeout"
+            why += f". A {limit} of {getattr(scenario, f'{limit}_s'):g} s may be too short for that"
         if any(cycle.connect_s is not None for cycle in tried):
             if heard := self._heard():
                 why += f"; the broker did get a message on the topic {heard[-1].topic!r}"
@@ -130,7 +130,7 @@ class ScenarioRunner:
 
     def _trial(self, scenario: Scenario, cycle: Cycle, delivered: bool, blank: Trial) -> Trial:
         """`blank` has what the whole block shares."""
-        timeout_s = scenario.timeout_s
+        timeout_s = float(scenario.timeout_s)
         values = {
             **cycle.timings,
             **blank.values,

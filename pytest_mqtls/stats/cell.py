@@ -10,6 +10,7 @@ from GTC import ureal
 from numpy.typing import NDArray
 
 from pytest_mqtls.errors import BadInput, MissingPart
+from pytest_mqtls.stats.stalls import longest_missed_stall_s
 from pytest_mqtls.trials import Accuracy, Trial, on_range
 
 Real: TypeAlias = Any
@@ -52,7 +53,9 @@ class Cell:
     That gives the sampling term of any formula, with every correlation between its inputs.
     """
 
-    def __init__(self, trials: Sequence[Trial], errors: Errors, *, guarded: bool = True) -> None:
+    def __init__(
+        self, trials: Sequence[Trial], errors: Errors, *, guarded: bool = True, paired: bool = False
+    ) -> None:
         self.trials = trials
         self.workload = trials[0].workload
         self.means: list[tuple[Real, Samples]] = []
@@ -63,6 +66,7 @@ class Cell:
         """What a metric wants said beside its figure."""
         self._errors = errors
         self._guarded = guarded
+        self._paired = paired and trials[0].repeatable
         self._values = [trial.values for trial in trials]
         self._columns: dict[str, Samples] = {}
         self._guards: dict[str, Real] = {}
@@ -94,6 +98,9 @@ class Cell:
         n = len(samples)
         p = (samples.sum() + 2) / (n + 4)
         shortfall = p * (1 - p) / (n + 4) - (samples.var(ddof=1) / n if n > 1 else 0.0)
+        if self._paired and self.workload.get("loss"):
+            # Pairs cancel the losses that both arms had, and a short run may hold no pair that differs.
+            shortfall = max(shortfall, 2 / (n + 4) ** 2)
         return self.mean_of(samples) + self._guard(name, math.sqrt(max(0.0, shortfall)), "few losses")
 
     def unseen(self, name: str, excess: float) -> Real:
@@ -107,6 +114,12 @@ class Cell:
     def within(self, label: str, limit: float) -> Real:
         """An error of this arm alone, anywhere within the limit. More trials do not lessen it."""
         return self._errors.add(limit / math.sqrt(3), label)
+
+    def worst_stall_s(self, usual_s: float) -> float:
+        """How much longer than usual a cycle could take that this run did not see."""
+        if not self.workload.get("loss"):
+            return 0.0
+        return min(self._values[0].get("timeout_s", math.inf) - usual_s, longest_missed_stall_s(self.trials))
 
     def energy(self, name: str, over: str = "duration_s", side: str = "device") -> Real:
         """Mean of a metered energy, with the meter's errors. `over` names the time in which it was drawn."""

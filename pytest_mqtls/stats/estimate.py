@@ -70,9 +70,12 @@ UNKNOWN = Estimate(math.nan, math.inf, math.inf, -math.inf, math.inf)
 def estimate(
     formula: Formula, arms: Arms, tail: float = TAIL, *, paired: bool = False, guarded: bool = True
 ) -> Estimate:
-    """`paired` says that the arms had the same seeds, trial by trial."""
+    """`paired` says that the arms had the same seeds, trial by trial. It counts only on a repeatable rig."""
     errors = Errors()
-    cells = {arm: Cell(trials, errors, guarded=guarded) for arm, trials in arms.items()}
+    cells = {
+        arm: Cell(trials, errors, guarded=guarded, paired=paired and len(arms) > 1)
+        for arm, trials in arms.items()
+    }
     try:
         result = evaluate(formula, cells) + ureal(0.0, 0.0)
     except ZeroDivisionError:

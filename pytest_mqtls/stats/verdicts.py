@@ -96,11 +96,11 @@ class Claim:
     """So many claims must all hold, and share the chance of a false refutation."""
 
     def judge(self, arms: Arms, look: int, looks: int) -> Finding:
-        found = estimate(self.formula, arms, tail_at(look, looks, TAIL))
+        found = estimate(self.formula, arms, tail_at(look, looks, TAIL), paired=True)
         outcome: Outcome = "inconclusive"
         if found.observations >= MIN_OBSERVATIONS:
             if self._outside(found) and self.among > 1:
-                found = estimate(self.formula, arms, tail_at(look, looks, TAIL / self.among))
+                found = estimate(self.formula, arms, tail_at(look, looks, TAIL / self.among), paired=True)
             if self._outside(found):
                 outcome = "refuted"
             elif self._inside(found):

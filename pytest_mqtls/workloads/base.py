@@ -27,7 +27,11 @@ class Workload:
         Fields at their default are left out, so adding a field in a later release changes no key.
         """
         record = self.record()
-        chosen = {f.name: record[f.name] for f in fields(self) if getattr(self, f.name) != f.default}
+        chosen = {
+            f.name: record[f.name]
+            for f in fields(self)
+            if f.name in record and getattr(self, f.name) != f.default
+        }
         return json.dumps({"kind": self.kind, **chosen}, sort_keys=True, separators=(",", ":"))
 
     @property

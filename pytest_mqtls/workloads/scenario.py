@@ -1,6 +1,6 @@
 """The workloads of the bundled firmware, after Prantl 2021."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
 
 from pytest_mqtls.errors import BadInput
@@ -55,6 +55,10 @@ class Tls:
         return "+".join([self.suite, *(name for name, chosen in extras.items() if chosen)])
 
 
+class _FromThePeriod(float):
+    """A time-out that nobody chose, so it follows the period through `dataclasses.replace`."""
+
+
 @dataclass(frozen=True)
 class Scenario(Workload):
     """`ce` connects and closes; `co` stays connected; `odp` deep-sleeps between messages."""
@@ -72,6 +76,11 @@ class Scenario(Workload):
     """Of IP packets, in each direction."""
     wait_for_ack: bool = False
     """At QoS 0, stay awake until TCP has acknowledged the message. The paper's firmware does not."""
+    timeout_s: float = field(default=_FromThePeriod())
+    """When a cycle gives up: counted from the SYN for `ce`, else from the start of the period.
+
+    Left out, it is 95% of the period, or the whole period for `ce`.
+    """
 
     def __post_init__(self) -> None:
         one_of("pattern", self.pattern, PATTERNS)
@@ -85,14 +94,19 @@ class Scenario(Workload):
         self._set("period_s", number("period_s", self.period_s, 0.1, 3600))
         self._set("loss", fraction("loss", self.loss))
         one_of("wait_for_ack", self.wait_for_ack, (False, True))
+        if self.timeout_s is None or isinstance(self.timeout_s, _FromThePeriod):
+            self._set("timeout_s", _FromThePeriod(self._usual_timeout_s))
+        else:
+            most_s = 3600 if self.pattern == "ce" else self._usual_timeout_s
+            hint = "" if self.pattern == "ce" else " (a cycle must end within 95% of its period)"
+            self._set("timeout_s", number("timeout_s", self.timeout_s, 0.05, most_s, hint))
 
     @property
     def security(self) -> Tls | None:
         return Tls(self.tls) if isinstance(self.tls, str) else self.tls
 
     @property
-    def timeout_s(self) -> float:
-        """When the firmware gives up: counted from the SYN for `ce`, else from the start of the period."""
+    def _usual_timeout_s(self) -> float:
         return self.period_s if self.pattern == "ce" else 0.95 * self.period_s
 
     def check_metric(self, name: str) -> None:
@@ -102,7 +116,10 @@ class Scenario(Workload):
             )
 
     def record(self) -> dict[str, Any]:
-        return {**super().record(), "tls": None if self.tls is None else str(self.tls)}
+        record = {**super().record(), "tls": None if self.tls is None else str(self.tls)}
+        if self.timeout_s == self._usual_timeout_s:
+            del record["timeout_s"]
+        return record
 
     def __str__(self) -> str:
         parts = [self.pattern, str(self.tls or "plain")]
@@ -110,6 +127,8 @@ class Scenario(Workload):
             parts += [f"qos{self.qos}", f"{self.payload_bytes}B"]
         if self.period_s != 10:
             parts.append(f"T={self.period_s:g}s")
+        if self.timeout_s != self._usual_timeout_s:
+            parts.append(f"timeout={self.timeout_s:g}s")
         if self.loss:
             parts.append(f"loss={self.loss * 100:g}%")
         if self.wait_for_ack:

@@ -83,7 +83,7 @@ class Job:
     @property
     def longest_silence_s(self) -> float:
         """Working firmware sends its next record within this time. It allows for one slow signature."""
-        return 2 * self.scenario.period_s + _UNTIMED_S + 20
+        return 2 * max(self.scenario.period_s, self.scenario.timeout_s) + _UNTIMED_S + 20
 
     def acknowledges(self, record: Record, line: int) -> bool:
         """Whether the record accepts that line. Any but the last may be sent again if unanswered."""

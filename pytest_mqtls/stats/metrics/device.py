@@ -9,21 +9,17 @@ from pytest_mqtls.stats.cell import Cell, Real
 from pytest_mqtls.stats.metrics.base import Metric, fraction, mean
 
 
-def _timeout_s(cell: Cell) -> float:
-    return cell.trials[0].values.get("timeout_s", math.nan)
-
-
 def _restricted_time(cell: Cell, name: str) -> Real:
     """A cycle that timed out is stored as the time-out, so the mean keeps it."""
     time_s = cell.mean(name)
-    return time_s + cell.unseen(name, _timeout_s(cell) - time_s.x)
+    return time_s + cell.unseen(name, cell.worst_stall_s(time_s.x))
 
 
 def _connect_spread(cell: Cell) -> Real:
     times_s = cell.column("connect_s")
     n, centre_s = len(times_s), float(times_s.mean())
     variance = cell.mean_of((times_s - centre_s) ** 2) * n / max(1, n - 1)
-    worst_s = _timeout_s(cell) - centre_s
+    worst_s = cell.worst_stall_s(centre_s)
     if times_s.min() == times_s.max():  # a root has no slope at zero
         return cell.unseen("spread", worst_s * math.sqrt(n))
     return sqrt(variance + cell.unseen("spread", worst_s**2 - variance.x))
@@ -35,7 +31,7 @@ def _energy(cell: Cell, name: str, over: str) -> Real:
         return energy_j
     awake_s = float(cell.column("awake_s").mean())
     awake_w = float(cell.column("wake_energy_j").mean()) / awake_s if awake_s else 0.0
-    return energy_j + cell.unseen("energy", awake_w * (_timeout_s(cell) - awake_s))
+    return energy_j + cell.unseen("energy", awake_w * cell.worst_stall_s(awake_s))
 
 
 def _energy_per_cycle(cell: Cell) -> Real:
