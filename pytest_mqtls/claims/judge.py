@@ -1,12 +1,17 @@
 """Decides what a relation asks: a claim by measuring, a regression by the gate."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
-from pytest_mqtls.claims.loop import Loop
+from pytest_mqtls.claims.arms import Arm, Sample
+from pytest_mqtls.claims.loop import Loop, OutOfTime
+from pytest_mqtls.errors import Inconclusive
 from pytest_mqtls.stats.formula import Formula
 from pytest_mqtls.stats.published import published_beside
 from pytest_mqtls.stats.verdicts import Claim, Finding
+from pytest_mqtls.units import MAX_TRIALS, duration
+from pytest_mqtls.workloads.base import whole
 
 
 class RegressionGate(Protocol):
@@ -25,6 +30,18 @@ class Judge:
     def compare(self, formula: Formula, detect: float, larger_is_better: bool | None) -> Finding:
         with self.loop.journal.noting_faults():
             return self._gate.decide(formula, detect, larger_is_better)
+
+    def fixed_sample(self, arms: Sequence[Arm], trials: int | None) -> Sample:
+        """With no early stop, so that its figures are not biased."""
+        loop = self.loop
+        with loop.journal.noting_faults():
+            if trials is None:
+                trials = loop.fixed_trials or 2 * max(loop.plan(arm).look for arm in arms)
+            whole("trials", trials, 1, MAX_TRIALS)
+            try:
+                return loop.sample(dict.fromkeys(arms, trials), exact=True)
+            except OutOfTime:
+                raise Inconclusive(f"{arms[0]}: the budget of {duration(loop.budget_s)} ran out") from None
 
     def _confirmed(self, claim: Claim) -> Finding:
         """A refutation stands only if fresh trials repeat it."""

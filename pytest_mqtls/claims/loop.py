@@ -46,7 +46,7 @@ def block_seed(
     """Independent of test order, and of which worker asks.
 
     Workloads that are sampled alike share their seeds, so on a repeatable rig their trials make pairs that
-    met the same join and the same draws of loss. A label sets a twin apart, since it exists to show the noise.
+    met the same join and the same draws of loss. A label sets a twin apart, to show the noise.
     """
     alike = (workload.label, plan.block, plan.look, plan.clustered) if plan.repeatable else workload.key()
     text = "\n".join(map(str, (run_seed, alike, stream, block, offset)))

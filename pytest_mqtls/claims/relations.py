@@ -5,17 +5,20 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
+from pytest_mqtls.claims.arms import arms_of
 from pytest_mqtls.claims.judge import Judge
 from pytest_mqtls.claims.results import Asked
 from pytest_mqtls.claims.verdict import Verdict, all_of
 from pytest_mqtls.errors import BadInput
+from pytest_mqtls.stats.estimate import Estimate, estimate
 from pytest_mqtls.stats.formula import Formula, Operation, is_positive, phrase, unit
 from pytest_mqtls.stats.verdicts import Claim
 from pytest_mqtls.workloads.base import number, one_of
 
 
-class _Relation(partial[Verdict]):
+class _Relation(partial[Any]):
     """A plain method would be true, so `assert q.not_regressed` would pass."""
 
     def __bool__(self) -> bool:
@@ -27,7 +30,7 @@ class Quantity:
         self._judge = judge
         self._asked = Asked(formula)
         judge.loop.journal.current.quantities.append(self._asked)
-        for name in ("greater_than", "less_than", "equivalent", "not_regressed"):
+        for name in ("greater_than", "less_than", "equivalent", "not_regressed", "estimate"):
             setattr(self, name, _Relation(getattr(self, name)))
 
     @property
@@ -88,6 +91,12 @@ class Quantity:
         one_of("larger_is_better", larger_is_better, (None, False, True))
         detect = number("detect", detect, 1e-6, 1, " (10% is 0.10)")
         return Verdict(self._judge.compare(formula, detect, larger_is_better), self._judge.loop.journal)
+
+    def estimate(self, trials: int | None = None) -> Estimate:
+        """The value and its 95% band from a fixed number of trials per arm, with no verdict."""
+        formula = self._formula
+        self._judge.loop.require_meter(formula)
+        return estimate(formula, self._judge.fixed_sample(arms_of(formula), trials), paired=True)
 
     def __bool__(self) -> bool:
         raise BadInput(

@@ -1,22 +1,25 @@
 """The `rig` fixture's object: what a test asks for quantities."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from pytest_mqtls.claims import relations, verdict
 from pytest_mqtls.claims.arms import Arm
 from pytest_mqtls.claims.judge import Judge, RegressionGate
-from pytest_mqtls.claims.loop import Loop, OutOfTime
+from pytest_mqtls.claims.loop import Loop
 from pytest_mqtls.claims.relations import Quantity
-from pytest_mqtls.errors import BadInput, Inconclusive
+from pytest_mqtls.errors import BadInput
 from pytest_mqtls.roles import Build
-from pytest_mqtls.stats import metrics
+from pytest_mqtls.stats import battery, metrics
 from pytest_mqtls.stats.describe import describe
 from pytest_mqtls.stats.estimate import Estimate
 from pytest_mqtls.stats.formula import Term
 from pytest_mqtls.stats.published import as_published
 from pytest_mqtls.trials import Trial
-from pytest_mqtls.units import MAX_TRIALS, duration
-from pytest_mqtls.workloads.base import Workload, whole
+from pytest_mqtls.workloads.base import Workload
+
+if TYPE_CHECKING:
+    import polars
 
 
 class Measurement(Mapping[str, Estimate]):
@@ -36,6 +39,29 @@ class Measurement(Mapping[str, Estimate]):
     def __len__(self) -> int:
         return len(self._estimates)
 
+    def __repr__(self) -> str:
+        rows = [["metric", "value", "low", "high", "unit"]]
+        for name, found in self.items():
+            figures = (f"{figure:.4g}" for figure in (found.value, found.low, found.high))
+            rows.append([name, *figures, f"{found.unit}{' (modelled)' * found.modelled}".strip()])
+        width = max(len(row[0]) for row in rows)
+        table = [
+            f"{name:<{width}} {value:>10} {low:>10} {high:>10}  {unit}".rstrip()
+            for name, value, low, high, unit in rows
+        ]
+        warnings = dict.fromkeys(warning for found in self.values() for warning in found.warnings)
+        return "\n".join([f"{self.trials[0].name}: {len(self.trials)} trials", *table, *warnings])
+
+    def frame(self) -> "polars.DataFrame":
+        """A row for each trial, with the workload's fields and the trial's values."""
+        import polars  # slow to load, and most runs never need it
+
+        rows = [
+            {"name": trial.name, **trial.workload, **trial.values, "modelled": bool(trial.modelled)}
+            for trial in self.trials
+        ]
+        return polars.from_dicts(rows, infer_schema_length=None)
+
 
 class Rig:
     all_of = staticmethod(verdict.all_of)
@@ -43,7 +69,6 @@ class Rig:
     falls = staticmethod(relations.falls)
 
     def __init__(self, loop: Loop, build: Build, gate: RegressionGate) -> None:
-        self._loop = loop
         self._build = build
         self._judge = Judge(loop, gate)
 
@@ -60,17 +85,27 @@ class Rig:
             raise BadInput(f"both sides of the ratio are {a}; to compare it with itself, give one a label")
         return self.metric(name, a, side=side) / self.metric(name, b, side=side)
 
+    def battery_days(
+        self,
+        workload: Workload,
+        capacity_mah: float,
+        *,
+        voltage_v: float = 3.3,
+        usable: float = 1.0,
+        period_s: float | None = None,
+        sleep_current_a: float | None = None,
+    ) -> Quantity:
+        """How long a battery would last. The arguments are the options of `mqtls battery`."""
+        arm = self._arm(workload)
+        metrics.find(workload.kind, "energy_per_wake")  # only a device runs on a battery
+        workload.check_metric("battery_days")
+        use = battery.Use.of(capacity_mah, voltage_v, usable, period_s, sleep_current_a)
+        return Quantity(self._judge, Term("battery_days", battery.days_metric(use), arm))
+
     def measure(self, workload: Workload, trials: int | None = None) -> Measurement:
         """Estimates from a fixed number of trials, with no verdict."""
         arm = self._arm(workload)
-        if trials is None:
-            trials = self._loop.fixed_trials or 2 * self._loop.plan(arm).look
-        whole("trials", trials, 1, MAX_TRIALS)
-        try:
-            with self._loop.journal.noting_faults():
-                return Measurement(self._loop.sample({arm: trials}, exact=True)[arm])
-        except OutOfTime:
-            raise Inconclusive(f"{workload}: the budget of {duration(self._loop.budget_s)} ran out") from None
+        return Measurement(self._judge.fixed_sample([arm], trials)[arm])
 
     def _arm(self, workload: Workload) -> Arm:
         if not isinstance(workload, Workload):

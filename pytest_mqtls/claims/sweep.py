@@ -9,6 +9,7 @@ from typing import Any, Protocol, cast
 
 from pytest_mqtls.claims.arms import Arm
 from pytest_mqtls.claims.loop import Loop
+from pytest_mqtls.claims.ranks import confirmed_places, place_record
 from pytest_mqtls.errors import BadInput, MissingPart
 from pytest_mqtls.roles import Build
 from pytest_mqtls.stats import metrics
@@ -84,10 +85,7 @@ def sweep(
     candidates = {arm: Term(question.metric, metric, arm) for arm in arms}
     sample = loop.sample(dict.fromkeys(arms, question.rounds), "sweep")
     ranking = Ranking(dict(candidates.items()), sample)
-    cuts = ranking.cuts()
-    ends = _confirm_ends(loop, ranking, cuts, question.rounds)
-    cuts -= {end["cut"] for end in ends.values() if not end["confirmed"]}
-    places = ranking.places(cuts)
+    places, ends = confirmed_places(loop, ranking, question.rounds)
     return {
         "format": FORMAT,
         **asdict(question),
@@ -99,7 +97,7 @@ def sweep(
         },
         **_importance(ranking, question.margin),
         "ranking": [_row(place, sample) for place in places],
-        "confirmations": {end: {k: v for k, v in found.items() if k != "cut"} for end, found in ends.items()},
+        "confirmations": ends,
         "factors": _factors(candidates, sample, question.margin),
         "unsupported": unsupported,
         "warnings": sorted({text for place in places for text in place.estimate.warnings}),
@@ -110,46 +108,15 @@ def save(result: Mapping[str, Any], folder: Path) -> None:
     write_atomically(folder / "sweep.json", json.dumps(result, indent=1, allow_nan=False) + "\n")
 
 
-def _confirm_ends(loop: Loop, ranking: Ranking, cuts: set[int], rounds: int) -> dict[str, dict[str, Any]]:
-    """One that is alone in the first or the last rank must differ from its neighbour in fresh trials too."""
-    order = cast(list[Arm], ranking.order)
-    claims = {end: cut for end, cut in (("best", 1), ("worst", len(order) - 1)) if cut in cuts}
-    involved = [arm for cut in claims.values() for arm in order[cut - 1 : cut + 1]]
-    fresh = loop.sample(dict.fromkeys(involved, rounds), "confirm") if claims else {}
-    ends = {}
-    for end, cut in claims.items():
-        better, worse = order[cut - 1 : cut + 1]
-        found = ranking.advantage(better, worse, fresh)
-        name, rival = (better, worse) if end == "best" else (worse, better)
-        ends[end] = {
-            "name": str(name),
-            "against": str(rival),
-            "ratio": found.record(),
-            "confirmed": found.low > 1,
-            "cut": cut,
-        }
-    return ends
-
-
 def _importance(ranking: Ranking, margin: float) -> dict[str, Any]:
     spread = ranking.spread() if len(ranking.order) > 1 else Spread(1.0, 1.0, 1.0)
     figures = {name: figure if math.isfinite(figure) else None for name, figure in asdict(spread).items()}
     return {"matters": spread.matters(margin), "spread": figures}
 
 
-def _place(place: Place) -> dict[str, Any]:
-    return {
-        "name": str(place.name),
-        "rank": place.rank,
-        "beaten_by": place.beaten_by,
-        **place.estimate.record(),
-        "behind": place.behind.record() if place.behind else None,
-    }
-
-
 def _row(place: Place, sample: Arms) -> dict[str, Any]:
     first = sample[place.name][0]
-    return {**_place(place), "workload": first.workload, "curve": first.notes.get("curve")}
+    return {**place_record(place), "workload": first.workload, "curve": first.notes.get("curve")}
 
 
 def _factors(candidates: Mapping[Arm, Term], sample: Arms, margin: float) -> dict[str, Any]:
@@ -161,6 +128,6 @@ def _factors(candidates: Mapping[Arm, Term], sample: Arms, margin: float) -> dic
             options.setdefault(option_of(cast(MqttLoad, arm.workload)), []).append(term)
         if len(options) > 1:
             ranking = Ranking({option: average(parts) for option, parts in options.items()}, sample)
-            places = [_place(place) for place in ranking.places(ranking.cuts())]
+            places = [place_record(place) for place in ranking.places(ranking.cuts())]
             found[factor] = {**_importance(ranking, margin), "ranking": places}
     return found

@@ -1,6 +1,5 @@
 """`mqtls battery`."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,55 +7,20 @@ from typing import Any
 
 import click
 
-from pytest_mqtls import units
 from pytest_mqtls.analysis import lives
-from pytest_mqtls.cli._shared import PATH, SECONDS, Parsed, json_option, print_json
+from pytest_mqtls.cli._battery import battery_options, use_of
+from pytest_mqtls.cli._shared import PATH, SECONDS, json_option, print_json
 from pytest_mqtls.cli._tables import log_options, pop_limits
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.report import wording
 from pytest_mqtls.report.terminal import aligned
-from pytest_mqtls.stats.battery import Use
-
-
-def _with_unit(name: str, factors: Mapping[str, float], example: str) -> Parsed:
-    def parse(text: str) -> float:
-        match = re.fullmatch(
-            r"\s*(\d+\.?\d*|\.\d+)\s*(\w*)\s*", text.lower().replace("µ", "u").replace("μ", "u")
-        )
-        if not match or match[2] not in factors:
-            raise BadInput(f"{text!r} is not a {name}: write {example}")
-        return float(match[1]) * factors[match[2]]
-
-    return Parsed(name, parse)
 
 
 @click.command("battery", context_settings={"show_default": True})
 @click.argument("path", type=PATH)
-@click.option(
-    "--capacity",
-    "capacity_mah",
-    type=_with_unit("capacity", {"": 1, "mah": 1, "ah": 1000}, "2500, 2500mAh or 2.5Ah"),
-    required=True,
-    help="In mAh.",
-)
-@click.option(
-    "--voltage",
-    "voltage_v",
-    type=_with_unit("voltage", {"": 1, "v": 1}, "3.3 or 3.3V"),
-    default="3.3",
-    help="The battery's voltage. Behind a linear regulator, give the voltage that was metered.",
-)
-@click.option(
-    "--usable", type=Parsed("fraction", units.parse_fraction), default="100%", help="Share of the capacity."
-)
+@battery_options()
 @click.option(
     "--period", "period_s", type=SECONDS, help="The time from one wake to the next, as in 600 or 10m."
-)
-@click.option(
-    "--sleep-current",
-    "sleep_current_a",
-    type=_with_unit("current", {"na": 1e-9, "ua": 1e-6, "ma": 1e-3, "a": 1}, "its unit too: 20uA or 0.02mA"),
-    help="The current in deep sleep, at --voltage, as in 20uA.",
 )
 @log_options
 @json_option
@@ -67,7 +31,7 @@ def command(path: Path, as_json: bool, **options: Any) -> None:
     """
     names = ("capacity_mah", "voltage_v", "usable", "period_s", "sleep_current_a")
     supplied = {name: options.pop(name) for name in names}
-    use = Use.of(**supplied, called={option.name or "": option.opts[0] for option in command.params})
+    use = use_of(**supplied)
     if not (run := lives.run_of(path)):
         found = lives.of_log(path, use, supplied["voltage_v"], pop_limits(options), **options)
     elif any(value is not None for value in options.values()):

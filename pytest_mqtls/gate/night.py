@@ -56,7 +56,7 @@ class Nightly:
             raise NotCompared(f"first night on this rig: {formula} = {found} is recorded as the baseline")
         added = (one for file, one in self._acceptances.items() if file not in reference.night["acceptances"])
         limits = allowances(added, formula)
-        if (reference.borrowed or limits) and (why := self._cannot_run(reference, formula, bool(limits))):
+        if (reference.borrowed or limits) and (why := self._cannot_run(reference, formula, 0 in limits)):
             self._record(formula, entry)
             raise NotCompared(f"{formula} = {found} is recorded as its baseline, since {why}")
         hung = any(dropped(trials, "hangs") for trials in sample.values())
@@ -124,7 +124,7 @@ class Nightly:
             raise NotCompared(f"{_PUT_OFF}. Unconfirmed, {rule.formula} = {found}")
         return decision.finding
 
-    def _cannot_run(self, reference: Reference, formula: Formula, accepted: bool) -> str:
+    def _cannot_run(self, reference: Reference, formula: Formula, reset: bool) -> str:
         """Why the accepted build is no base for this formula, if it is none. Tonight's has just worked."""
         try:
             base = self._accepted_build(reference, formula)
@@ -134,9 +134,9 @@ class Nightly:
         except OutOfTime:
             raise NotCompared(_PUT_OFF) from None
         except DamagedBuild as damage:
-            if not accepted:
+            if not reset:
                 raise
-            return f"a change was accepted, and {damage.what}"
+            return f"an acceptance moves the reference, and {damage.what}"
         except (BadInput, FirmwareFailure, NeverConnected) as error:
             return f"the accepted build cannot run it: {error}"
         return ""

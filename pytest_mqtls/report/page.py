@@ -10,7 +10,7 @@ from pytest_mqtls import units
 from pytest_mqtls.report import budget, claims, headline, scale, wording
 from pytest_mqtls.report.measured import measured
 from pytest_mqtls.report.panels import Section
-from pytest_mqtls.report.sections import curves, cycle, figures, handshakes, nights, suites
+from pytest_mqtls.report.sections import choice, curves, cycle, figures, handshakes, nights, suites
 from pytest_mqtls.stats.verdicts import published_lines
 from pytest_mqtls.store.summary import Summary
 from pytest_mqtls.trials import Trial
@@ -38,6 +38,7 @@ def render(
 ) -> tuple[str, list[Section]]:
     everything = measured(trials)
     possible = (
+        choice.section(folder),
         curves.under_loss(everything),
         curves.efficiency(everything),
         handshakes.ecc_against_rsa(everything),

@@ -140,6 +140,26 @@ def lines(titles: Titles, series: Sequence[Line], caption: str, *, doubling: boo
         return drawing.picture(caption)
 
 
+def scatter(
+    titles: Titles, series: Sequence[tuple[str, str, Sequence[tuple[Record, Record]]]], caption: str
+) -> Picture:
+    """Each series has a name, a colour and its points, which are a fraction and a figure, both with bands."""
+    with _drawing(titles, [name for name, _, _ in series]) as drawing:
+        axes = drawing.axes
+        top = 1.1 * max(y["value"] for _, _, points in series for _, y in points)
+        for (_, colour, points), marker in zip(series, cycle("os^Dv<>")):
+            for x, y in points:
+                axes.hlines(y["value"], x["low"], x["high"], color=colour, linewidth=0.6, alpha=0.5)
+                axes.vlines(
+                    x["value"], y["low"] or 0, y["high"] or top, color=colour, linewidth=0.6, alpha=0.5
+                )
+            xs, ys = ([point[axis]["value"] for point in points] for axis in (0, 1))
+            drawing.handles += axes.plot(xs, ys, color=colour, marker=marker, markersize=3.5, linewidth=0)
+        axes.xaxis.set_major_formatter(lambda value, _: f"{value * 100:g}%")
+        axes.set_ylim(0, top)
+        return drawing.picture(caption)
+
+
 def trace(
     titles: Titles,
     times_s: Sequence[float],

@@ -19,6 +19,7 @@ class Impairment:
     def __init__(self, parts: Roles) -> None:
         self._parts = parts
         self._totals: dict[tuple[float, str], tuple[int, int]] = defaultdict(lambda: (0, 0))
+        self._seen: set[tuple[float, int | None]] = set()
 
     def require(self, loss: float) -> None:
         if loss and not self._parts.has("link"):
@@ -33,8 +34,13 @@ class Impairment:
         with self._parts.link().impair(Conditions(loss)) as counts:
             yield counts
 
-    def achieved(self, loss: float, counts: Counts, *, connected: bool) -> dict[str, float]:
+    def achieved(
+        self, loss: float, counts: Counts, *, connected: bool, seed: int | None = None
+    ) -> dict[str, float]:
         """The block's loss each way. `connected` says that packets must have gone both ways."""
+        # Blocks with one seed meet the same draws on a repeatable rig, so only the first adds evidence.
+        repeated = seed is not None and (loss, seed) in self._seen
+        self._seen.add((loss, seed))
         found: dict[str, float] = {}
         if loss and (burst_packets := self._parts.link().burst_packets) > 1:
             found["burst_packets"] = burst_packets
@@ -49,7 +55,7 @@ class Impairment:
             if connected and not packets:
                 raise RigFault(f"loss not applied: the link saw no packets {_WAYS[way]}; check its interface")
             before = self._totals[loss, way]
-            total = (before[0] + packets, before[1] + dropped)
+            total = before if repeated else (before[0] + packets, before[1] + dropped)
             # The block shows a link that has just broken, and the total one that is a little off.
             for seen, lost in ((packets, dropped), total):
                 if not self._fits(loss, seen, lost, _TAIL):

@@ -66,7 +66,7 @@ class ScenarioRunner:
             raise RigFault(f"the device reported {len(cycles)} of {count} cycles of {workload}")
         connected = [cycle for cycle in cycles if cycle.connect_s is not None]
         _check_security(workload, connected)
-        link = self._impairment.achieved(workload.loss, counts, connected=bool(connected))
+        link = self._impairment.achieved(workload.loss, counts, connected=bool(connected), seed=seed)
         delivered = self._delivered(workload, cycles)
         blank = Trial(workload.record(), link, self._hash)
         trials = [self._trial(workload, cycle, cycle.id in delivered, blank) for cycle in cycles]

@@ -1,7 +1,7 @@
 """How long a battery would last under a workload, and how many days TLS takes from that."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_mqtls.errors import BadInput
@@ -92,15 +92,17 @@ def life_at(drawn: Estimate, use: Use) -> dict[str, Estimate]:
     return {"battery_life": lasts, "power": drawn}
 
 
-def cost(plain: Sequence[Trial], secured: Sequence[Trial], use: Use) -> Estimate:
+def cost(plain: Sequence[Trial], secured: Sequence[Trial], use: Use, *, paired: bool = False) -> Estimate:
     """The days that the plain workload lasts longer. In one formula, one meter's errors cancel."""
     arms = {0: plain, 1: secured}
-    found = replace(estimate(Operation("-", days(use, 0), days(use, 1)), arms), unit="days", warnings=())
+    found = replace(
+        estimate(Operation("-", days(use, 0), days(use, 1)), arms, paired=paired), unit="days", warnings=()
+    )
     powers = [estimate(power(use, arm), {arm: trials}) for arm, trials in arms.items()]
     if all(one.u <= _NEARLY_LINEAR * one.value for one in powers):
         return found
     # The cost is the added power over the product of the two. Each is taken at the worse end of its band.
-    added = estimate(Operation("-", power(use, 1), power(use, 0)), arms)
+    added = estimate(Operation("-", power(use, 1), power(use, 0)), arms, paired=paired)
     least = math.prod(max(0.0, one.low) for one in powers)
     most = math.prod(one.high for one in powers)
     if not math.isfinite(added.u):
@@ -116,11 +118,11 @@ def _lasts(use: Use, watts: float) -> float:
     return use.energy_j / _DAY_S / watts if watts > 0 else math.inf
 
 
-def days(use: Use, arm: int) -> Operation:
+def days(use: Use, arm: Hashable) -> Operation:
     return Operation("/", use.energy_j / _DAY_S, power(use, arm))
 
 
-def power(use: Use, arm: int) -> Term:
+def power(use: Use, arm: Hashable) -> Term:
     def compute(cell: Cell) -> Real:
         metrics, sleep_w = catalogue(cell.workload["kind"]), _supplied_sleep_w(cell.trials, use)
         chosen_s = use.period_s
@@ -139,6 +141,20 @@ def power(use: Use, arm: int) -> Term:
         return (metrics["energy_per_wake"].compute(cell) + asleep_w * (period_s - awake_s)) / period_s
 
     return Term("power", Metric("W", compute, metered=True), arm)
+
+
+def days_metric(use: Use) -> Metric:
+    """The life as a metric of its own, which a claim or a gate can judge."""
+    drawn = power(use, 0).metric
+
+    def compute(cell: Cell) -> Real:
+        watts = drawn.compute(cell)
+        cell.warnings += caveats(cell.trials, use)
+        return use.energy_j / _DAY_S / watts
+
+    given = {"Wh": use.energy_j / 3600, "s": use.period_s, "W asleep": use.sleep_w}
+    parameters = ", ".join(f"{value:g} {unit}" for unit, value in given.items() if value is not None)
+    return Metric("days", compute, larger_is_better=True, metered=True, parameters=parameters)
 
 
 def _stays_connected(trials: Sequence[Trial]) -> bool:

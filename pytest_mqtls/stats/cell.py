@@ -16,7 +16,8 @@ from pytest_mqtls.trials import Accuracy, Trial, on_range
 Real: TypeAlias = Any
 """GTC's UncertainReal, which has no type information."""
 Samples: TypeAlias = NDArray[np.float64]
-GUARDS = ("few losses", "rare retransmissions")
+RARE = "rare retransmissions"
+GUARDS = ("few losses", RARE)
 """For what a short run did not see. They fall with the count, where sampling falls with its root."""
 
 
@@ -109,7 +110,7 @@ class Cell:
         Under light loss a short run may hold no retransmission at all, and would look exact.
         """
         lossy = bool(self.workload.get("loss"))
-        return self._guard(name, abs(excess) / len(self.trials) if lossy else 0.0, "rare retransmissions")
+        return self._guard(name, abs(excess) / len(self.trials) if lossy else 0.0, RARE)
 
     def within(self, label: str, limit: float) -> Real:
         """An error of this arm alone, anywhere within the limit. More trials do not lessen it."""

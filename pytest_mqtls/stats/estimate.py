@@ -10,7 +10,7 @@ import numpy as np
 from GTC import reporting, ureal
 
 from pytest_mqtls.stats.caveats import caveats, dropped
-from pytest_mqtls.stats.cell import Cell, Errors, Real, Samples
+from pytest_mqtls.stats.cell import RARE, Cell, Errors, Real, Samples
 from pytest_mqtls.stats.formula import Formula, Operation, Term, divisors, evaluate, is_positive, terms, unit
 from pytest_mqtls.stats.intervals import TAIL, clopper_pearson, t_quantile
 from pytest_mqtls.trials import Trial
@@ -128,7 +128,11 @@ def _banded(
         return replace(found, low=low, high=high)
     unresolved = any(cell.unresolved_w for cell in cells.values())
     if value > 0 and is_positive(formula) and not unresolved:
-        factor = math.exp(min(700.0, (found.high - value) / value))
+        # One unseen stall adds its own length, and not the exponential of that.
+        stall_share = dict(found.budget).get(RARE, 0.0) / found.u if found.u else 0.0
+        reach = (found.high - value) / value
+        rest = reach * math.sqrt(max(0.0, 1 - stall_share**2))
+        factor = math.exp(min(700.0, math.hypot(rest, math.log1p(reach * stall_share))))
         return replace(found, low=value / factor, high=value * factor)
     # Such a metric, as efficiency is, divides by the power that was not resolved.
     per_watt = [

@@ -25,7 +25,8 @@ class Term:
     arm: Hashable
 
     def __str__(self) -> str:
-        return f"{self.name}({self.arm})"
+        parameters = f"[{self.metric.parameters}]" if self.metric.parameters else ""
+        return f"{self.name}{parameters}({self.arm})"
 
 
 @dataclass(frozen=True)

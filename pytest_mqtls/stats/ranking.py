@@ -114,4 +114,9 @@ class Ranking:
 
 
 def _estimate(formula: Formula, arms: Arms, tail: float) -> Estimate:
-    return estimate(formula, {term.arm: arms[term.arm] for term in terms(formula)}, tail)
+    """Arms that are sampled alike give equally many trials, so that those of a repeatable rig make pairs."""
+    own = {term.arm: arms[term.arm] for term in terms(formula)}
+    if len({trials[0].clustered for trials in own.values()}) == 1:
+        count = min(map(len, own.values()))
+        own = {arm: trials[:count] for arm, trials in own.items()}
+    return estimate(formula, own, tail, paired=True)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeAlias
 
-from pytest_mqtls.stats.cell import GUARDS
+from pytest_mqtls.stats.cell import GUARDS, RARE
 from pytest_mqtls.stats.estimate import MIN_OBSERVATIONS, Arms, Estimate, estimate
 from pytest_mqtls.stats.formula import Formula
 from pytest_mqtls.stats.intervals import TAIL
@@ -129,7 +129,13 @@ def what_would_decide(found: Estimate, above: float, below: float) -> str:
     if bound == found.value or edge == found.value:
         return "the value is on the bound: no number of trials would decide it"
     if min(bound, found.low) > 0 and math.isclose(found.low * found.high, found.value**2):
-        narrowing = math.log(bound / found.value) / math.log(edge / found.value)
+        to_bound, to_edge = (abs(math.log(figure / found.value)) for figure in (bound, edge))
+        # The term for rare retransmissions widens the band in proportion, and the others exponentially.
+        narrowing = (
+            math.expm1(to_bound) / math.expm1(to_edge)
+            if found.budget[:1] and found.budget[0][0] == RARE
+            else to_bound / to_edge
+        )
     else:
         narrowing = (bound - found.value) / (edge - found.value)
     fixed = sum(part**2 for label, part in found.budget if label.startswith("meter"))

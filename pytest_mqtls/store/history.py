@@ -60,7 +60,9 @@ class DamagedBuild(RigFault):
     """The accepted build can no longer be had as it was."""
 
     def __init__(self, what: str) -> None:
-        super().__init__(f"{what}. If it is gone for good, `mqtls accept` moves the reference")
+        super().__init__(
+            f"{what}. If it is gone for good, `mqtls accept` moves the reference, with --up-to 0%"
+        )
         self.what = what
 
 

@@ -20,7 +20,16 @@ from pytest_mqtls.store.summary import Summary
 
 FORMAT = 1
 DEFAULT_ROOT = Path(".mqtls", "runs")
-_CONTENTS = ("trials.jsonl", "summary.json", "summary.md", "report.html", "trials.csv", "sweep.json", "logs")
+_CONTENTS = (
+    "trials.jsonl",
+    "summary.json",
+    "summary.md",
+    "report.html",
+    "trials.csv",
+    "sweep.json",
+    "choice.json",
+    "logs",
+)
 _LIBRARIES = ("pytest-mqtls", "pytest", "GTC", "numpy", "scipy", "paho-mqtt")
 
 

@@ -110,7 +110,7 @@ class Scenario(Workload):
         return self.period_s if self.pattern == "ce" else 0.95 * self.period_s
 
     def check_metric(self, name: str) -> None:
-        if self.pattern == "ce" and name in ("delivered", "throughput", "efficiency"):
+        if self.pattern == "ce" and name in ("battery_days", "delivered", "throughput", "efficiency"):
             raise BadInput(
                 f'"ce" only connects, and sends no message, so it has no {name}: use "odp" or "co"'
             )

@@ -197,7 +197,7 @@ def test_an_acceptance_replaces_an_accepted_build_that_is_gone(project):
     assert project.pytest(*night).code == 0
     shutil.rmtree(project.folder / "history/builds")
     stuck = project.pytest(*night)
-    assert (stuck.code, "`mqtls accept` moves the reference" in stuck.output) == (1, True)
+    assert (stuck.code, "`mqtls accept` moves the reference" in stuck.output) == (3, True)
     assert project.mqtls("accept", "wire_bytes", "--up-to=0%", "--reason=the build is lost").code == 0
     assert [seen(project.pytest(*night)) for _ in range(2)] == [(0, []), (0, ["none"])]
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from pytest_mqtls.resources import bundled
 from pytest_mqtls.store.acceptances import read_acceptances
 from pytest_mqtls.store.history import read_nights
 from pytest_mqtls.store.ledger import read_trials
@@ -41,7 +40,10 @@ def test_figures_and_reports_are_made_again(stored):
 
 def test_a_rig_file_a_night_and_an_acceptance_still_gate(stored):
     [night] = read_nights(stored.folder / "history")
-    shutil.copytree(bundled("firmware"), stored.folder / "history/builds" / night["firmware"])
+    shutil.copytree(
+        Path(__file__).parents[1] / "released/project/firmware",
+        stored.folder / "history/builds" / night["firmware"],
+    )
     [acceptance] = read_acceptances(stored.folder).values()
     [limit] = acceptance.limits
     assert (limit.metric, limit.workload, limit.up_to) == ("wire_bytes", "qos1", 0.15)

@@ -164,7 +164,7 @@ class ProductRunner:
                 "sooner, or raise `timeout_s`"
             ) from None
         delivered = [wake for wake in found if wake.messages]
-        link = self._impairment.achieved(product.loss, counts, connected=bool(delivered))
+        link = self._impairment.achieved(product.loss, counts, connected=bool(delivered), seed=seed)
         blank = Trial(product.record(), {**link, "timeout_s": product.timeout_s}, self.build(product))
         trials = [self._trial(wake, view, blank) for wake in found]
         source = Source(self._parts.site().name, str(product), blank.workload, blank.firmware, build_name)

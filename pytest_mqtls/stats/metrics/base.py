@@ -18,6 +18,8 @@ class Metric:
     """Or negative. Its band is linear, and two of these are compared by their difference."""
     counts: str = ""
     """The 0-or-1 value of which this is the mean. On its own, such a metric gets an exact interval."""
+    parameters: str = ""
+    """What the user chose for it. It is part of the metric's name, and so of its key in a history."""
     is_fraction: bool = False
     """It lies within 0 and 1, and so does its band."""
 

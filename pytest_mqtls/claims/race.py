@@ -1,0 +1,122 @@
+"""Measures a device's configurations in stages, and goes on only with those that could still be the best."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import cast
+
+from pytest_mqtls.claims.arms import Arm, Sample
+from pytest_mqtls.claims.loop import Loop
+from pytest_mqtls.errors import BadInput, FirmwareFailure, MissingPart, MqtlsError, NeverConnected
+from pytest_mqtls.stats import battery, metrics
+from pytest_mqtls.stats.battery import Use
+from pytest_mqtls.stats.estimate import MIN_OBSERVATIONS, Estimate, estimate
+from pytest_mqtls.stats.formula import Term
+from pytest_mqtls.stats.intervals import TAIL
+from pytest_mqtls.stats.ranking import Ranking
+from pytest_mqtls.stats.stopping import tail_at
+from pytest_mqtls.workloads.scenario import Scenario
+
+_FIRST_TRIALS = 30
+_GROWTH = 2
+_LOOK = 60
+_DELIVERY_LOOKS = 12
+
+
+@dataclass
+class Race:
+    loop: Loop
+    use: Use
+    min_delivery: float
+    most_trials: int
+    """For telling lives apart. A required delivery may take up to 720."""
+    progress: Callable[[str], None] = lambda text: None
+
+    def __post_init__(self) -> None:
+        self.sample: Sample = {}
+        self.unable: dict[Arm, str] = {}
+        """Those that cannot run at all, and why."""
+
+    def run(self, arms: Sequence[Arm], groups: Sequence[Callable[[Arm], bool]]) -> None:
+        """Until the best of each group is known, as far as the trials allow."""
+        due = self._able(arms)
+        while due:
+            counts = {arm: self._next_count(arm) for arm in due}
+            most = max(counts.values())
+            self.progress(f"measuring {len(due)} of {len(arms)} configurations, up to {most} cycles each")
+            self.sample |= self.loop.sample(counts, "choose")
+            self._settle_the_sleep_current()
+            due = list(
+                dict.fromkeys(arm for belongs in groups for arm in self._open(filter(belongs, self.sample)))
+            )
+
+    def ranking(self, arms: Iterable[Arm]) -> Ranking:
+        return Ranking({arm: battery.power(self.use, arm) for arm in arms}, self.sample)
+
+    def delivered(self, arm: Arm, tail: float = TAIL) -> Estimate:
+        term = Term("delivered", metrics.find(Scenario.kind, "delivered"), arm)
+        return estimate(term, {arm: self.sample[arm]}, tail)
+
+    def delivers(self, arm: Arm) -> bool | None:
+        """Whether it meets the required delivery. None while the band lies across it."""
+        if not self.min_delivery:
+            return self.delivered(arm).value > 0
+        look = min(_DELIVERY_LOOKS, max(1, len(self.sample[arm]) // _LOOK))
+        found = self.delivered(arm, tail_at(look, _DELIVERY_LOOKS, TAIL))
+        return True if found.low >= self.min_delivery else False if found.high < self.min_delivery else None
+
+    def _able(self, arms: Sequence[Arm]) -> list[Arm]:
+        """A short period leaves no time for some, and a user's broker may lack a listener."""
+        errors: list[MqtlsError] = []
+        for arm in arms:
+            try:
+                self.loop.sample({arm: 1}, "try", exact=True)
+            except (MissingPart, NeverConnected, FirmwareFailure) as error:
+                hurried = cast(Scenario, arm.workload).timeout_s < Scenario("odp").timeout_s
+                if not (hurried or isinstance(error, MissingPart)):
+                    raise
+                errors.append(error)
+                self.unable[arm] = str(error).removeprefix(f"{arm} ")
+        if len(errors) == len(arms):
+            raise errors[0]
+        return [arm for arm in arms if arm not in self.unable]
+
+    def _next_count(self, arm: Arm) -> int:
+        have, plan = len(self.sample.get(arm, ())), self.loop.plan(arm)
+        if not have:
+            return max(_FIRST_TRIALS, MIN_OBSERVATIONS * plan.block * plan.clustered)
+        most = self.most_trials if have < self.most_trials else _LOOK * _DELIVERY_LOOKS
+        return min(most, max(2 * _LOOK, _GROWTH * have))
+
+    def _open(self, group: Iterable[Arm]) -> list[Arm]:
+        """Those of a group that more trials could make, or unmake, its best."""
+        spent = _LOOK * _DELIVERY_LOOKS
+        viable = [
+            arm
+            for arm in group
+            if (meets := self.delivers(arm)) or (meets is None and len(self.sample[arm]) < spent)
+        ]
+        if not viable:
+            return []
+        ranking = self.ranking(viable)
+        leader = cast(Arm, ranking.order[0])
+        rivals = [
+            arm for arm in viable if arm != leader and not ranking.advantage(leader, arm, self.sample).low > 1
+        ]
+        short = [arm for arm in (leader, *rivals) if len(self.sample[arm]) < self.most_trials]
+        return short or ([] if self.delivers(leader) else [leader])
+
+    def _settle_the_sleep_current(self) -> None:
+        """A model's sleep current is exact. One that a meter cannot resolve leaves every band open."""
+        asleep = next(
+            (trials for trials in self.sample.values() if trials[0].workload["pattern"] == "odp"), None
+        )
+        if self.use.sleep_w is not None or asleep is None:
+            return
+        found = estimate(Term("sleep_power", metrics.find(Scenario.kind, "sleep_power"), 0), {0: asleep})
+        if found.modelled:
+            self.use = replace(self.use, sleep_w=max(0.0, found.value))
+        elif any(warning.startswith("not resolved") for warning in found.warnings):
+            raise BadInput(
+                "the meter does not resolve the current in deep sleep, which decides the battery's life: "
+                "measure it apart, and pass --sleep-current. With the same --out, no trial is taken again"
+            )

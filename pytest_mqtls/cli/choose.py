@@ -1,0 +1,73 @@
+"""`mqtls choose`."""
+
+import textwrap
+from pathlib import Path
+
+import click
+
+from pytest_mqtls import units
+from pytest_mqtls.claims.choose import Needs
+from pytest_mqtls.cli._battery import battery_options, use_of
+from pytest_mqtls.cli._shared import (
+    SECONDS,
+    Parsed,
+    json_option,
+    note,
+    out_option,
+    print_json,
+    rig_option,
+    seed_option,
+)
+from pytest_mqtls.report import choice as words
+from pytest_mqtls.report import wording, write_reports
+from pytest_mqtls.report.terminal import aligned
+from pytest_mqtls.rig.choosing import choose_on
+from pytest_mqtls.rig.session import Options, measuring
+
+_FRACTION = Parsed("fraction", units.parse_fraction)
+
+
+@click.command("choose", context_settings={"show_default": True})
+@click.option("--period", "period_s", type=SECONDS, default="10m", help="From one message to the next.")
+@click.option("--payload", default=40, help="Bytes.")
+@click.option("--loss", type=_FRACTION, default="0", help="Each way: 0.05 or 5%.")
+@battery_options(capacity="2500mAh")
+@click.option("--min-delivery", type=_FRACTION, default="0", help="The share of messages that must arrive.")
+@click.option("--require-tls", is_flag=True)
+@click.option("--timeout", type=SECONDS, default="20s", help="When a cycle gives up.")
+@click.option("--trials", default=Needs.trials, help="The most cycles to tell two lives apart.")
+@seed_option
+@rig_option
+@out_option
+@json_option
+def command(
+    period_s: float,
+    payload: int,
+    loss: float,
+    min_delivery: float,
+    require_tls: bool,
+    timeout: float,
+    trials: int,
+    seed: int,
+    rig: Path | None,
+    out: Path | None,
+    as_json: bool,
+    **battery: float,
+) -> None:
+    """Rank sleep or staying connected, TLS, resumption and QoS by battery life, and say which to use."""
+    needs = Needs(period_s, payload, loss, min_delivery, require_tls, timeout, trials)
+    use = use_of(period_s=period_s, **battery)
+    with measuring(rig, out, Options(seed=seed), announce=note) as (station, run):
+        note(f"--out {run.folder} resumes this run; a cycle takes {needs.measured_period_s:g} s of rig time")
+        choice = choose_on(station, run, needs, use, note)
+    # The other joins' trials would only repeat every figure in the page.
+    write_reports(run.folder, trials=[one for one in run.ledger.trials if one.rig == run.summary["rig"]])
+    if as_json:
+        print_json({**choice, "run": str(run.folder)})
+        return
+    lines = aligned([words.HEADING, *map(words.cells, choice["ranking"])])
+    lines += [wording.MODELLED] * any(row["modelled"] for row in choice["ranking"])
+    lines += [f"cannot run: {name}: {why}" for name, why in choice["unable"].items()]
+    lines += [f"the report is {run.folder / 'report.html'}", ""]
+    lines += [textwrap.fill(sentence, 100) for sentence in words.sentences(choice)]
+    click.echo("\n".join(lines))
