@@ -18,7 +18,7 @@ from pytest_mqtls.virtual.lx106.image import Image
 
 TICKS_PER_US = 16_000
 DIVIDER_115200 = 694
-SANITIZERS = ("-O1", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")
+SANITIZERS = ("-O0", "-g1", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")
 
 
 class Gauges(NamedTuple):

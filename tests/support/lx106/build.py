@@ -36,6 +36,6 @@ def guest(elf: Path, sources: Iterable[Path], *flags: str | Path) -> Path:
     return elf
 
 
-def sketch(elf: Path, *sources: Path) -> Path:
+def sketch(elf: Path, source: Path, *flags: str) -> Path:
     """A guest on the likeness of the core, for the bare chip."""
-    return guest(elf, [*sources, *sorted(SKETCH.glob("*.[cS]"))], "-iquote", SKETCH)
+    return guest(elf, [source, *sorted(SKETCH.glob("*.[cS]"))], "-iquote", SKETCH, *flags)

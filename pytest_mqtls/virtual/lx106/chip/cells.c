@@ -4,6 +4,7 @@
 #include "state.h"
 
 #define WHOLE_WORD 15u
+#define LAP_SLACK_TICKS TICKS_PER_US /* laps differ by the carries within millis */
 
 static const struct motion still = {.kind = STILL};
 
@@ -105,7 +106,23 @@ static int32_t step_of(const struct cell *cell, uint32_t value, unsigned lane) {
     return (int32_t)(((value >> shift) - (cell->value_at_start >> shift)) << unused_bits) >> unused_bits;
 }
 
-static bool is_as_assumed(const struct cell *cell, uint32_t value) {
+/* Whether the lap ends with the value that its assumption has for the start of the next. */
+static bool continues(const struct motion *assumed, const struct motion *now, int32_t step,
+                      uint64_t lap_ticks) {
+    switch (now->kind) {
+    case COUNTING:
+        return step == now->rate;
+    case TICKING:
+        return fabs((step + now->fraction - assumed->fraction) / now->rate - (double)lap_ticks) <
+               LAP_SLACK_TICKS;
+    case WOBBLING:
+        return step == 0;
+    default:
+        return true;
+    }
+}
+
+static bool is_as_assumed(const struct cell *cell, uint32_t value, uint64_t lap_ticks) {
     const struct motion *now = &cell->motion, *assumed = &cell->assumed;
     uint8_t assumed_lane = assumed->kind == STILL ? 0 : cell->assumed_lane;
     uint8_t others = cell->live & ~assumed_lane;
@@ -116,15 +133,16 @@ static bool is_as_assumed(const struct cell *cell, uint32_t value) {
     if (now->kind != assumed->kind || now->rate != assumed->rate || cell->lane != assumed_lane ||
         now->inherited)
         return false;
-    return now->kind != COUNTING || step_of(cell, value, assumed_lane) == now->rate;
+    return continues(assumed, now, step_of(cell, value, assumed_lane), lap_ticks);
 }
 
 bool lx_lap_proves_loop(struct chip *chip, bool with_registers) {
+    uint64_t lap_ticks = chip->clock.now - chip->polls.lap_began_at;
     struct study *study = &chip->polls.study;
     complete_register_cells(study);
     for (unsigned number = with_registers ? 0 : REGISTER_CELLS; number < study->cell_count; number++) {
         const struct cell *cell = &study->cells[number];
-        if (cell->live && !is_as_assumed(cell, lx_word_at(place_of(chip, number))))
+        if (cell->live && !is_as_assumed(cell, lx_word_at(place_of(chip, number)), lap_ticks))
             return false;
     }
     return true;

@@ -48,6 +48,10 @@ void lx_keep_within(struct horizon *horizon, struct motion motion, uint64_t belo
         if (!(motion.rate > 0 ? above : below))
             horizon->ticks = fmin(horizon->ticks, motion.fraction);
         break;
+    case WOBBLING_FINELY:
+        if (!below || !above)
+            horizon->laps = 0;
+        break;
     case UNKNOWN:
         horizon->laps = 0;
         break;
@@ -109,7 +113,7 @@ struct motion lx_sum(struct horizon *horizon, struct motion a, struct motion b) 
 struct motion lx_product(struct horizon *horizon, struct motion motion, int32_t factor) {
     if (factor == 0)
         return (struct motion){.kind = STILL};
-    if (factor == 1 || motion.kind == WOBBLING_FINELY)
+    if (factor == 1)
         return motion;
     if (!counts_evenly(motion) || fabs(motion.rate * factor) > FASTEST_PER_LAP)
         return lx_blurred(horizon, motion);

@@ -15,7 +15,7 @@ enum motion_kind {
     TICKING,  /* x is in ticks */
     /* Two readings of one clock keep their distance, but for a wobble of one step. */
     WOBBLING,        /* by `rate`, which is 1 or -1, and not before `fraction` ticks */
-    WOBBLING_FINELY, /* by a microsecond at most, which no branch is taken to depend on */
+    WOBBLING_FINELY, /* by one either way, and at any time */
     UNKNOWN,
 };
 

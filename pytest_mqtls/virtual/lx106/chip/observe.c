@@ -64,12 +64,20 @@ static void keep_equality(struct horizon *horizon, struct operand s, struct oper
                    difference ? UINT32_MAX - difference : 0);
 }
 
+/* The one inexactness of skipping. A fine clock may let a short time-out within a lap pass one step sooner or
+ * later in each lap, as that of optimistic_yield does. The studied lap is then taken for all. */
+static struct motion without_fine_wobble(struct motion motion) {
+    return motion.kind == WOBBLING_FINELY ? still : motion;
+}
+
 static void keep_order(struct horizon *horizon, struct operand s, struct operand t, bool is_signed) {
+    s.motion = without_fine_wobble(s.motion);
+    t.motion = without_fine_wobble(t.motion);
     s.value ^= is_signed ? SIGN_BIT : 0;
     t.value ^= is_signed ? SIGN_BIT : 0;
     keep_above_bit(horizon, s, 32);
     keep_above_bit(horizon, t, 32);
-    struct motion motion = lx_sum(horizon, s.motion, lx_negated(t.motion));
+    struct motion motion = without_fine_wobble(lx_sum(horizon, s.motion, lx_negated(t.motion)));
     if (s.value < t.value)
         lx_keep_within(horizon, motion, UINT32_MAX, t.value - s.value - 1);
     else

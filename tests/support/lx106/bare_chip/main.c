@@ -175,11 +175,12 @@ static void start(struct chip *chip, void *entry) {
 }
 
 static void run(struct chip *chip, uint64_t entry) {
+    static uint64_t runs;
     struct chip_event limit = {.fire = run_out_of_time};
     chip_schedule(chip, &limit, chip_now(chip) + named("-limit_us") * TICKS_PER_US);
     timer_at = CHIP_NEVER;
     report_end(chip, chip_run(chip, start, &entry));
-    chip_reset(chip, 0, named("-seed"));
+    chip_reset(chip, 0, named("-seed") + ++runs);
 }
 
 static struct chip *create(void) {

@@ -205,10 +205,16 @@ void allocates_in_each_turn(void) {
         note(millis());
 }
 
-/* These two do work in each turn that nothing can stand in for. */
+/* These do work in each turn that no skip can make up for. */
 
 void stirs_a_number(void) {
     total = total * 1664525 + 1013904223;
+    if (every(100))
+        note(total);
+}
+
+void adds_up_the_clock(void) {
+    total -= millis();
     if (every(100))
         note(total);
 }

@@ -1,0 +1,147 @@
+"""The speed and memory of the emulated ESP8266, in CPU time on one core.
+
+    MQTLS_TEST_IMAGES=FOLDER python benchmarks/lx106_speed.py [--wakes N]
+
+The folder holds ELF files of the real Arduino core. The example's is sensor.elf, built with the header that
+`mqtls certs --header` writes for the default rig. Times include Python and the broker. It needs the cross
+compiler and QEMU, and exits 1 if a goal is missed.
+"""
+
+import argparse
+import os
+import resource
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import psutil
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
+from benchmarks.lx106 import replay
+from pytest_mqtls.errors import MqtlsError
+from pytest_mqtls.resources import state_dir
+from pytest_mqtls.roles import Broker, Site
+from pytest_mqtls.virtual.lx106.engine import Engine
+from pytest_mqtls.virtual.lx106.image import read_image
+from pytest_mqtls.virtual.lx106.results import Stop
+from pytest_mqtls.virtual.lx106.settings import ChipSettings
+from pytest_mqtls.workloads.scenario import Tls
+from tests.support.lx106 import bare, qemu
+from tests.support.virtual import site_and_broker
+
+GOAL_MIPS, GOAL_WAKE_S, GOAL_MINUTE_S, GOAL_MB, GOAL_GROWTH_MB = 300, 0.15, 1, 200, 2
+EXAMPLE = "sensor.elf"
+MINUTE_US = 60_000_000
+FIRST_MESSAGE_US = 130_000_000
+WARM_UP_WAKES = 10
+HANDSHAKES = (Tls("ecdhe-rsa"), Tls("ecdhe-rsa", chain=True, client_certificate=True))
+
+
+def cpu_s() -> float:
+    """Of this process and all its children, running or ended."""
+    ended = sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return ended + sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+
+
+def timed(work: Callable[[], object]) -> float:
+    before_s = cpu_s()
+    work()
+    return cpu_s() - before_s
+
+
+def resident_mb() -> float:
+    process = psutil.Process()
+    return sum(each.memory_info().rss for each in [process, *process.children()]) / 1e6
+
+
+def interpreter(folder: Path, broker: Broker) -> bool:
+    """Both emulators get the same recorded handshakes. A time is the best of three, with the start-up."""
+    elf = replay.guest(folder)
+    emulators = [partial(qemu.on_the_chip, qemu.for_the_chip(elf)), partial(qemu.in_qemu, elf)]
+    bare.program()
+    print(f"{'Million instructions a second':50}{'millions':>10}{'here':>8}{'QEMU':>8}{'goal':>8}")
+    met = True
+    for tls in HANDSHAKES:
+        recording = replay.record(elf, broker.endpoint(tls), tls)
+        millions = replay.replay(recording, emulators[0])[0].gauges.instructions / 1e6
+        here, there = (
+            millions / min(timed(partial(replay.replay, recording, emulator)) for _ in range(3))
+            for emulator in emulators
+        )
+        print(f"{tls!s:50}{millions:10.0f}{here:8.0f}{there:8.0f}{GOAL_MIPS:8}", flush=True)
+        met &= here >= GOAL_MIPS
+    return met
+
+
+@contextmanager
+def started(path: Path, site: Site, broker: Broker) -> Iterator[Engine]:
+    with Engine(read_image(path), ChipSettings()) as engine, engine.wired(site.clock, broker, seed=1):
+        engine.reset()
+        yield engine
+
+
+def example(engine: Engine, wakes: int) -> bool:
+    def wake(count: int) -> None:
+        for _ in range(count):
+            if not engine.run(engine.now_us + MINUTE_US, stop=Stop.SLEEP).messages:
+                sys.exit(f"{EXAMPLE} did not publish: {engine.explain()}")
+            engine.reset()
+
+    wake(WARM_UP_WAKES)
+    before_mb = resident_mb()
+    wake_s = timed(partial(wake, wakes)) / wakes
+    after_mb = resident_mb()
+    print(f"\nA TLS wake of the example: {wake_s:.3f} s (goal {GOAL_WAKE_S} s)")
+    print(f"Memory: {before_mb:.1f} MB, and {after_mb:.1f} MB after {wakes} more wakes (goal {GOAL_MB} MB)")
+    return wake_s <= GOAL_WAKE_S and after_mb <= GOAL_MB and after_mb - before_mb <= GOAL_GROWTH_MB
+
+
+def idle_minute(engine: Engine) -> tuple[str, bool]:
+    """The minute after its first message. Only firmware that stays connected has a goal."""
+    published = engine.run(FIRST_MESSAGE_US, stop=Stop.MESSAGE).messages
+    minute_s = timed(partial(engine.run, engine.now_us + MINUTE_US))
+    remark = "  it sleeps" if engine.asleep else "" if published else "  it has not published"
+    return f"{minute_s:8.2f}{remark}", bool(remark) or minute_s <= GOAL_MINUTE_S
+
+
+def real_images(folder: Path, site: Site, broker: Broker, wakes: int) -> bool:
+    met = (folder / EXAMPLE).exists()
+    if met:
+        with started(folder / EXAMPLE, site, broker) as engine:
+            met = example(engine, wakes)
+    else:
+        print(f"\nThere is no {EXAMPLE} in {folder}, so wakes and memory were not measured.")
+    print(f"\nSeconds for an idle minute (goal {GOAL_MINUTE_S})")
+    for path in sorted(folder.glob("*.elf")):
+        try:
+            with started(path, site, broker) as engine:
+                words, fast = idle_minute(engine)
+        except MqtlsError as error:
+            words, fast = f"{'':10}{str(error).partition(' in `')[0]}", True
+        print(f"{path.stem:40}{words}", flush=True)
+        met &= fast
+    return met
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--wakes", type=int, default=1000, help="of the example (default: %(default)s)")
+    options = parser.parse_args()
+    images = os.environ.get("MQTLS_TEST_IMAGES")
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    default_rig = state_dir() / "rigs" / "virtual"
+    with tempfile.TemporaryDirectory() as name, site_and_broker(Path(name), default_rig) as (site, broker):
+        met = interpreter(Path(name), broker)
+        if images:
+            met &= real_images(Path(images), site, broker, max(options.wakes, 1))
+        else:
+            print("\nMQTLS_TEST_IMAGES names no folder, so wakes, idling and memory were not measured.")
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
