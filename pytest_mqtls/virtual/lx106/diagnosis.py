@@ -18,7 +18,7 @@ _PLUMBING = re.compile(
     r"|call_user_start|Twi::|TwoWire::|esp8266::polledTimeout|run_scheduled_|_*loop_end$|std::|operator new"
     r"|abort$|__(panic|assert)_func$|_*(m|c|re)alloc(_r)?$|heap_|__u?(div|mod)[sd]i3$|mem(cpy|set|move|cmp)$"
     r"|str(n?cpy|n?cmp|len|str)$|EspClass::(restart|reset)$|_*digitalRead$|__attachInterrupt|spi_flash_"
-    r"|_*preloop_update_frequency$"
+    r"|_*preloop_update_frequency$|can_yield$|serialEventRun$"
 )
 _SKETCH = re.compile(r"setup$|loop$|loop_wrapper$|cont_(wrapper|yield|suspend)$")
 _BELOW_THE_SKETCH = re.compile(r"loop_wrapper$|call_user_start$")

@@ -131,6 +131,10 @@ APART void br_ssl_engine_sendapp_ack(void) {
 APART void br_ssl_engine_fail(void) {
 }
 
+/* And of axTLS */
+APART void ssl_write(void) {
+}
+
 APART float read_celsius(void) {
     return 1;
 }

@@ -141,14 +141,16 @@ def test_a_firmware_that_trusts_another_ca(online):
     assert "trusts only another CA" in online.engine.explain()
 
 
-@pytest.mark.parametrize("under_tls", [False, True])
-def test_the_logins_that_it_sends_are_removed(online, under_tls):
+@pytest.mark.parametrize("library", [None, "BearSSL", "axTLS"])
+def test_the_logins_that_it_sends_are_removed(online, library):
     packet, connection = connect_packet(), Connection(online)
-    if under_tls:
+    if library:
         connection.send(CLIENT_HELLO_BEGINS)
     for part in (packet[:9], packet[9:]):
-        if under_tls:
+        if library == "BearSSL":
             online.call("br_ssl_engine_sendapp_ack", part, len(part))
+        elif library == "axTLS":
+            online.call("ssl_write", 0, part, len(part))
         else:
             connection.send(part)
     said = b"valve-7 logs in with hunter22 on home, by correct horse"
