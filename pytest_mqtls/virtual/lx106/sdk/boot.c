@@ -110,6 +110,7 @@ static void call_user_start(void) {
     chip_set_stack_pointer(chip, chip_stack_pointer(chip) - SDK_FRAME_BYTES);
     clear_variables();
     station_reset();
+    wifi_name_host();
     boot_step(PHASE_BOOT, "sdk_start_ms");
     netif_start_lwip();
     if (symbol("user_pre_init")) {

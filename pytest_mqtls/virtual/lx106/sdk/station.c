@@ -9,7 +9,6 @@
 #include "timeline.h"
 #include "timers.h"
 
-#define HOSTNAME_BYTES 33
 #define RSSI_DBM (-60)
 #define NO_RSSI 31
 
@@ -35,14 +34,9 @@ static bool same_network(const struct station_config *one, const struct station_
 }
 
 void station_reset(void) {
-    static const char hostname[HOSTNAME_BYTES] = "ESP-123456";
     memset(&state, 0, sizeof state);
     state.config = flash_saved().station;
     join_reset();
-    chip_write(chip, SCRATCH_HOSTNAME, hostname, sizeof hostname);
-    /* The Arduino core reads this variable of the SDK's without a test. */
-    if (symbol("wifi_station_hostname"))
-        chip_poke(chip, symbol("wifi_station_hostname"), 4, SCRATCH_HOSTNAME);
 }
 
 void station_disable_rf(void) {
@@ -291,18 +285,6 @@ static void wifi_station_dhcpc_status(void) {
     give(!state.dhcp_stopped);
 }
 
-static void wifi_station_get_hostname(void) {
-    give(state.running ? SCRATCH_HOSTNAME : 0);
-}
-
-static void wifi_station_set_hostname(void) {
-    char hostname[HOSTNAME_BYTES + 1] = "";
-    bool fits = argument(0) && chip_read_text(chip, argument(0), hostname, sizeof hostname) < HOSTNAME_BYTES;
-    if (fits)
-        chip_write(chip, SCRATCH_HOSTNAME, hostname, HOSTNAME_BYTES);
-    give(fits);
-}
-
 const struct stand_in station_stand_ins[] = {
     STAND_IN(wifi_station_connect),
     STAND_IN(wifi_station_disconnect),
@@ -310,7 +292,6 @@ const struct stand_in station_stand_ins[] = {
     STAND_IN(wifi_station_set_config_current),
     STAND_IN(wifi_station_set_auto_connect),
     STAND_IN(wifi_station_set_reconnect_policy),
-    STAND_IN(wifi_station_set_hostname),
     STAND_IN(wifi_station_dhcpc_start),
     STAND_IN(wifi_station_dhcpc_stop),
     {"system_station_got_ip_set", got_address, 0, 0},
@@ -321,7 +302,6 @@ const struct stand_in station_stand_ins[] = {
     QUIET_STAND_IN(wifi_station_get_reconnect_policy),
     QUIET_STAND_IN(wifi_station_get_connect_status),
     QUIET_STAND_IN(wifi_station_get_rssi),
-    QUIET_STAND_IN(wifi_station_get_hostname),
     QUIET_STAND_IN(wifi_station_dhcpc_status),
     NO_MORE_STAND_INS,
 };

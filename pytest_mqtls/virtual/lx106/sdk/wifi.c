@@ -10,6 +10,7 @@
 #include "timers.h"
 
 #define COUNTRY_BYTES 6
+#define HOSTNAME_BYTES 33
 
 static struct {
     bool started, rf_enabled, softap_dhcp_stopped;
@@ -18,6 +19,14 @@ static struct {
     struct addresses softap_addresses;
     uint32_t esp_now_sent;
 } state;
+
+void wifi_name_host(void) {
+    static const char hostname[HOSTNAME_BYTES] = "ESP-123456";
+    chip_write(chip, SCRATCH_HOSTNAME, hostname, sizeof hostname);
+    /* The Arduino core reads this variable of the SDK's without a test. */
+    if (symbol("wifi_station_hostname"))
+        chip_poke(chip, symbol("wifi_station_hostname"), 4, SCRATCH_HOSTNAME);
+}
 
 void wifi_reset(void) {
     static const uint8_t macs[2][MAC_BYTES] = {{0x5c, 0xcf, 0x7f, 0x12, 0x34, 0x56},
@@ -120,6 +129,18 @@ static void wifi_get_macaddr(void) {
 static void wifi_set_macaddr(void) {
     chip_read(chip, argument(1), state.macs[byte_argument(0) != 0], MAC_BYTES);
     give(true);
+}
+
+static void wifi_station_get_hostname(void) {
+    give(station_is_running() ? SCRATCH_HOSTNAME : 0);
+}
+
+static void wifi_station_set_hostname(void) {
+    char hostname[HOSTNAME_BYTES + 1] = "";
+    bool fits = argument(0) && chip_read_text(chip, argument(0), hostname, sizeof hostname) < HOSTNAME_BYTES;
+    if (fits)
+        chip_write(chip, SCRATCH_HOSTNAME, hostname, HOSTNAME_BYTES);
+    give(fits);
 }
 
 static void wifi_get_channel(void) {
@@ -226,6 +247,7 @@ const struct stand_in wifi_stand_ins[] = {
     STAND_IN(wifi_set_opmode_current),
     STAND_IN(wifi_set_ip_info),
     STAND_IN(wifi_set_macaddr),
+    STAND_IN(wifi_station_set_hostname),
     STAND_IN(wifi_set_channel),
     STAND_IN(wifi_set_phy_mode),
     STAND_IN(wifi_set_country),
@@ -240,6 +262,7 @@ const struct stand_in wifi_stand_ins[] = {
     QUIET_STAND_IN(wifi_get_opmode_default),
     QUIET_STAND_IN(wifi_get_ip_info),
     QUIET_STAND_IN(wifi_get_macaddr),
+    QUIET_STAND_IN(wifi_station_get_hostname),
     QUIET_STAND_IN(wifi_get_channel),
     QUIET_STAND_IN(wifi_get_phy_mode),
     QUIET_STAND_IN(wifi_get_country),

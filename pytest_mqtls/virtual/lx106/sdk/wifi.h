@@ -7,6 +7,8 @@
 extern const struct stand_in wifi_stand_ins[];
 
 void wifi_reset(void);
+/* Sets a variable of the guest's, so call it after they are cleared. */
+void wifi_name_host(void);
 /* After user_init, the interfaces come up in the saved mode or in the one that it chose. */
 void wifi_start(bool rf_enabled);
 unsigned wifi_mode(void);
