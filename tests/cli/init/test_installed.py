@@ -119,7 +119,7 @@ def test_init_and_the_main_job(kind, wheel, repository, new_venv, tmp_path):
     output = output_of("mqtls init && pytest hil_tests -m tls --loss 0.15", project, venv)
     header = [line for line in output.splitlines() if line.startswith("mqtls: ")]
     assert any("modelled" in line for line in header)
-    assert header[0].endswith(f"firmware {project}/firmware")
+    assert f"mqtls: firmware {project}/firmware" in header
     [summary] = project.glob(".mqtls/runs/*/summary.json")
     assert len(json.loads(summary.read_text())["verdicts"]) >= 10
     assert summary.with_name("report.html").exists()
