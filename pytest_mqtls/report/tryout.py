@@ -11,6 +11,7 @@ from pytest_mqtls.rig.tryout import Tryout
 _MOST_CONSOLE_LINES, _MOST_STEPS, _MOST_MESSAGES = 120, 40, 20
 _LONGEST_LINE = 300
 _LEFT_OUT = ("sleep_power", "throughput", "efficiency")
+_PER_CYCLE = ("delivered", "energy_per_cycle")
 _STEPS = {"tcp": "TCP", "tls": "TLS", "mqtt": "MQTT", "dhcp": "DHCP", "dns": "DNS", "ntp": "NTP"}
 
 
@@ -47,7 +48,8 @@ def lines(name: str, tried: Tryout) -> Iterator[str]:
     yield from _section("Messages that reached the broker", messages, _MOST_MESSAGES)
     yield ""
     yield f"Figures, {_span(tried)}"
-    figures = {name: one.record() for name, one in tried.figures.items() if name not in _LEFT_OUT}
+    left_out = _LEFT_OUT if tried.wakes else (*_LEFT_OUT, *_PER_CYCLE)
+    figures = {name: one.record() for name, one in tried.figures.items() if name not in left_out}
     yield from (f"  {row}" for row in aligned([(name, wording.value(one)) for name, one in figures.items()]))
     yield f"  {wording.MODELLED}"
 

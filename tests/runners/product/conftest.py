@@ -69,6 +69,7 @@ class Sensor(Project):
 
 
 @pytest.fixture
-def sensor(tmp_path):
-    with open_bench(tmp_path) as bench, bench.linux_radio():
+def sensor(tmp_path, request):
+    """A test may give it the bench's model as a parameter."""
+    with open_bench(tmp_path, model=getattr(request, "param", None)) as bench, bench.linux_radio():
         yield Sensor(tmp_path / "project", bench)

@@ -10,6 +10,7 @@ import pytest
 
 from pytest_mqtls.stats.describe import describe
 from tests.runners.product.lx106 import build_elf
+from tests.support.bench.chip import Model
 
 pytestmark = pytest.mark.heavy
 
@@ -114,6 +115,21 @@ def test_a_commit_that_never_sleeps_fails_as_firmware_where_a_ready_image_works(
     result = sensor.pytest("--mqtls-against=released.bin", "--mqtls-trials=6")
     assert result.code == 1
     lines(result, "firmware failure: .* never sleeps: .* The base build works on the same rig")
+
+
+@pytest.mark.parametrize("sensor", [Model(board_ma=9)], indirect=True, ids=["13 mA asleep"])
+def test_a_clone_that_sleeps_wastefully_needs_no_setting_and_dozing_is_still_no_sleep(sensor):
+    sensor.tests("""
+        def test_sleeps(rig):
+            rig.measure(sensor(timeout_s=1.5), 3)
+        def test_dozes(rig):
+            rig.measure(sensor("-DDOZES", "dozes.bin", timeout_s=1.5), 3)
+    """)
+    lines(sensor.pytest(), r"dozes.bin .* never sleeps: it published, and drew at least (79|80)\S* mW")
+    found = describe(sensor.trials())
+    assert found["sleep_power"].value == pytest.approx(3.3 * 0.013, rel=0.05)
+    assert min(trial.values["awake_s"] for trial in sensor.trials()) == pytest.approx(AWAKE_S, rel=0.2)
+    assert "taken to be asleep at 43 mW" in found["awake_time"].warnings[0]
 
 
 def test_wakes_are_found_by_the_banner_and_by_the_current(sensor):
