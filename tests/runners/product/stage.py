@@ -26,6 +26,7 @@ class Stage:
 
     asleep_w = floor_w = identity = None
     modelled = repeatable = False
+    name = "stage"
     reset_advice, wake_advice = "Check the reset line", "Wire GPIO16 to RST"
     accuracy = Accuracy("staged", offset_limit_w=0.003)
 
