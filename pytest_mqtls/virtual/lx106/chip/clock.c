@@ -17,7 +17,8 @@ unsigned chip_mhz(const struct chip *chip) {
 }
 
 uint64_t lx_instructions(const struct chip *chip) {
-    return chip->clock.instructions + chip->clock.uncounted_ticks / chip->clock.instruction_ticks;
+    return chip->clock.instructions +
+           (chip->clock.run_ticks - chip->clock.counted_ticks) / chip->clock.instruction_ticks;
 }
 
 void chip_set_mhz(struct chip *chip, unsigned mhz) {
@@ -27,7 +28,7 @@ void chip_set_mhz(struct chip *chip, unsigned mhz) {
         return;
     uint32_t ccount = lx_ccount(chip);
     clock->instructions = lx_instructions(chip);
-    clock->uncounted_ticks = 0;
+    clock->counted_ticks = clock->run_ticks;
     clock->cycle_ticks = cycle_ticks;
     clock->instruction_ticks = (uint64_t)(chip->config.cycles_per_instruction * (double)cycle_ticks + 0.5);
     lx_write_ccount(chip, ccount);
@@ -103,6 +104,21 @@ void lx_pass_time(struct chip *chip, uint64_t ticks, uint64_t *account, const st
     *account += ticks;
     if (chip->profile.nodes && ticks)
         lx_profile_wait(chip, ticks, where);
+}
+
+struct moment lx_moment(const struct chip *chip) {
+    const struct clock *clock = &chip->clock;
+    uint64_t computing_ticks = clock->now - clock->reset_at - clock->polling_ticks - clock->idle_ticks;
+    return (struct moment){clock->now, computing_ticks, clock->run_ticks};
+}
+
+void lx_count_as_polling(struct chip *chip, struct moment since, const struct chip_backtrace *where) {
+    uint64_t ticks = lx_moment(chip).computing_ticks - since.computing_ticks;
+    chip->clock.polling_ticks += ticks;
+    if (chip->profile.nodes) {
+        lx_take_samples_back(chip, since.at);
+        lx_profile_wait(chip, ticks, where);
+    }
 }
 
 void chip_busy_wait(struct chip *chip, uint64_t ticks) {

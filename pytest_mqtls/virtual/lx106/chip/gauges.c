@@ -177,7 +177,7 @@ struct chip_gauges chip_gauges(struct chip *chip) {
     const struct gauges *gauges = &chip->gauges;
     const struct clock *clock = &chip->clock;
     struct chip_gauges all = {
-        .computing_ticks = clock->now - clock->reset_at - clock->polling_ticks - clock->idle_ticks,
+        .computing_ticks = lx_moment(chip).computing_ticks,
         .polling_ticks = clock->polling_ticks,
         .idle_ticks = clock->idle_ticks,
         .instructions = lx_instructions(chip),

@@ -20,7 +20,7 @@
 static inline void hand_time_over(struct clock *clock, int64_t left) {
     uint64_t spent = (uint64_t)(clock->granted - left);
     clock->now += spent;
-    clock->uncounted_ticks += spent;
+    clock->run_ticks += spent;
 }
 
 static inline int64_t take_time_back(struct clock *clock) {

@@ -18,7 +18,7 @@
 #define SAR_CELL 16u
 #define REGISTER_CELLS 17u
 #define NO_TARGET SAR_CELL
-#define REMEMBERED_TURNS 128u
+#define MAX_TURN_OPS 30000u
 
 /* A register, or a word of RAM that a lap has written. Masks have a bit for each of its bytes. */
 struct cell {
@@ -50,30 +50,49 @@ struct pace {
 
 enum polls_phase { NOT_STUDYING, LOOP_SUSPECTED, STUDYING_LOOP, STUDYING_TURNS };
 
+struct moment {
+    uint64_t at, computing_ticks, run_ticks; /* the last are of instructions, be they polling or not */
+};
+
+struct turn {
+    uint32_t place; /* a hash of where it ended */
+    uint64_t ticks;
+};
+
+struct turns {
+    struct moment began;
+    uint64_t ended_at, skipped_ticks;
+    bool had_effect, worth_study;
+    unsigned count, known_count;
+    struct turn latest[128], known[64]; /* the latter have been proved to poll */
+    struct chip_backtrace in_loop;
+};
+
 struct polls {
     bool studying, in_millis;
     enum polls_phase phase;
-    struct pace loops, turns;
-    uint32_t loop_function;
-
+    struct pace loop_pace, turn_pace;
     unsigned reads; /* of clocks and pins, since the last effect or turn */
     uint64_t clock_read_at;
-    bool turn_was_quiet;
-    uint64_t turn_began_at, turn_ended_at; /* the first is CHIP_NEVER once the turn has had an effect */
-    uint64_t polling_before_turn_ticks, skipped_in_turn_ticks;
+    struct turns turns;
 
-    uint32_t turn_count, yielded_in[REMEMBERED_TURNS]; /* a hash of where each turn ended */
-
-    uint32_t anchor[3]; /* where a loop's lap begins */
-    uint64_t began_at, lap_began_at, fingerprint, random_state_before_lap;
+    uint32_t anchor[3]; /* where a loop's round begins */
+    struct moment began;
+    uint64_t lap_began_at, fingerprint, random_state_before_lap;
     unsigned stride, rounds_in_lap, rounds, laps; /* a round is once round the loop, or one turn */
     struct study study;
 };
 
 /* polls.c */
-bool lx_install_polls(struct chip *chip);
 void lx_reset_polls(struct chip *chip);
+void lx_study(struct chip *chip, enum polls_phase phase, unsigned rounds_in_cycle);
+void lx_end_round(struct chip *chip, const struct chip_backtrace *where);
 void lx_give_up_study(struct chip *chip);
+bool lx_polls_need_attention(const struct chip *chip);
+void lx_attend_to_polls(struct chip *chip);
+
+/* polled_inputs.c */
+bool lx_install_polls(struct chip *chip);
 /* The guest has read an input that will stay as it is until then. */
 void lx_polled(struct chip *chip, uint64_t steady_until);
 /* It has read a counter that took its last step `phase_ticks` ago. */
@@ -81,10 +100,11 @@ void lx_clock_read(struct chip *chip, uint64_t step_ticks, uint64_t phase_ticks,
 /* False if no study can follow the random number that is being read. */
 bool lx_random_read(struct chip *chip);
 void lx_millis_returns(struct chip *chip);
-bool lx_polls_need_attention(const struct chip *chip);
-void lx_attend_to_polls(struct chip *chip);
+
+/* turns.c */
 void lx_turn_begins(struct chip *chip);
 void lx_turn_ends(struct chip *chip, uint32_t task_function);
+void lx_learn_polling_turns(struct chip *chip, unsigned count);
 
 /* cells.c */
 void lx_begin_study(struct chip *chip);

@@ -37,7 +37,7 @@ static uint32_t callee(struct profile *profile, uint32_t caller, uint32_t addres
 }
 
 /* Without a backtrace, of where the processor is. */
-static struct profile_node *node_of(struct chip *chip, const struct chip_backtrace *where) {
+static uint32_t node_of(struct chip *chip, const struct chip_backtrace *where) {
     struct chip_backtrace here;
     if (!where) {
         chip_backtrace(chip, &here);
@@ -46,7 +46,7 @@ static struct profile_node *node_of(struct chip *chip, const struct chip_backtra
     uint32_t node = 0;
     for (unsigned depth = where->depth; depth--;)
         node = callee(&chip->profile, node, where->frames[depth]);
-    return &chip->profile.nodes[node];
+    return node;
 }
 
 /* The steps are uneven, or they would keep hitting the same places of a loop. */
@@ -59,17 +59,31 @@ uint64_t lx_next_sample(const struct chip *chip) {
 }
 
 void lx_sample(struct chip *chip) {
-    if (lx_next_sample(chip) == CHIP_NEVER || chip->clock.now == chip->profile.sampled_at)
+    struct profile *profile = &chip->profile;
+    uint64_t now = chip->clock.now;
+    if (lx_next_sample(chip) == CHIP_NEVER || now <= profile->sampled_at)
         return;
-    node_of(chip, NULL)->computing_ticks += chip->clock.now - chip->profile.sampled_at;
-    chip->profile.sampled_at = chip->clock.now;
-    chip->profile.samples++;
+    struct sample sample = {node_of(chip, NULL), now, now - profile->sampled_at};
+    profile->nodes[sample.node].computing_ticks += sample.ticks;
+    profile->latest[profile->samples++ % COUNT_OF(profile->latest)] = sample;
+    profile->sampled_at = now;
+}
+
+void lx_take_samples_back(struct chip *chip, uint64_t since) {
+    struct profile *profile = &chip->profile;
+    for (struct sample *sample;
+         (sample = &profile->latest[(profile->samples - 1) % COUNT_OF(profile->latest)])->at > since;) {
+        profile->nodes[sample->node].computing_ticks -= sample->ticks;
+        profile->sampled_at -= sample->ticks;
+        profile->samples--;
+        sample->at = 0;
+    }
 }
 
 void lx_profile_wait(struct chip *chip, uint64_t ticks, const struct chip_backtrace *where) {
     if (chip->gauges.measuring)
         return;
-    node_of(chip, where)->waiting_ticks += ticks;
+    chip->profile.nodes[node_of(chip, where)].waiting_ticks += ticks;
     chip->profile.sampled_at += ticks;
 }
 
@@ -92,6 +106,7 @@ void chip_clear_profile(struct chip *chip) {
         return;
     memset(profile->buckets, 0, sizeof *profile->buckets << BUCKET_BITS);
     profile->nodes[0] = (struct profile_node){0};
+    memset(profile->latest, 0, sizeof profile->latest);
     profile->node_count = 1;
     profile->sampled_at = chip->clock.now;
 }

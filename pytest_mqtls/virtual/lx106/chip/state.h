@@ -59,7 +59,8 @@ struct clock {
     uint64_t attention_at; /* the interpreter calls lx_attend at its first jump from then on */
     int64_t granted;       /* attention_at - now, when the interpreter last took its copy of the time */
     uint64_t cycle_ticks, instruction_ticks;
-    uint64_t instructions, uncounted_ticks; /* the latter are of instructions since the clock last changed */
+    uint64_t run_ticks;                   /* of instructions */
+    uint64_t instructions, counted_ticks; /* up to the clock's last change */
     uint64_t polling_ticks, idle_ticks;
 };
 
@@ -111,13 +112,17 @@ struct gauges {
 };
 
 struct symbols {
-    uint32_t cont_pointer, cont, tls_stack_top, tls_stack_bottom, free_heap;
+    uint32_t cont_pointer, cont, tls_stack_top, tls_stack_bottom, free_heap, loop;
 };
 
 struct profile {
     struct profile_node *nodes; /* NULL unless a profile is kept */
     uint32_t *buckets, node_count, samples;
     uint64_t sampled_at; /* moves on with every wait, so that what lies after it is computing */
+    struct sample {
+        uint32_t node;
+        uint64_t at, ticks;
+    } latest[64];
 };
 
 struct rom {
@@ -194,6 +199,9 @@ uint64_t lx_next_disturbance(const struct chip *chip); /* an event, or a watchdo
 void lx_pass_time(struct chip *chip, uint64_t ticks, uint64_t *account, const struct chip_backtrace *where);
 void lx_wait_for_interrupt(struct chip *chip, uint64_t *account);
 uint64_t lx_instructions(const struct chip *chip);
+struct moment lx_moment(const struct chip *chip);
+/* What has passed for computing since then has turned out to be a wait. */
+void lx_count_as_polling(struct chip *chip, struct moment since, const struct chip_backtrace *where);
 
 /* interrupts.c */
 enum interrupt { GPIO_INTERRUPT = 4, UART_INTERRUPT = 5, CCOMPARE_INTERRUPT = 6, TIMER1_INTERRUPT = 9 };
@@ -214,6 +222,7 @@ void lx_allocation_returns(struct chip *chip);
 bool lx_create_profile(struct chip *chip);
 uint64_t lx_next_sample(const struct chip *chip);
 void lx_sample(struct chip *chip);
+void lx_take_samples_back(struct chip *chip, uint64_t since);
 void lx_profile_wait(struct chip *chip, uint64_t ticks, const struct chip_backtrace *where);
 
 /* chip.c */

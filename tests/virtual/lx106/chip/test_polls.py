@@ -68,6 +68,15 @@ def test_a_loop_that_does_work_runs_in_full(guest, case):
     assert skipped.instructions > 0.99 * plain.instructions
 
 
+@pytest.mark.parametrize("case", ["counts_turns", "yields_in_many_places"])
+def test_waiting_longer_is_no_more_computing(guest, case):
+    short, long = (run_case(guest, case, limit_s=limit_s, profile=True) for limit_s in (0.5, 5.5))
+    assert long.gauges.instructions > 3 * short.gauges.instructions
+    events = len(long.notes) - len(short.notes)
+    assert (long.gauges.computing_ticks - short.gauges.computing_ticks) / events < 10 * bare.TICKS_PER_US
+    assert sum(row[0] for row in long.lines["profile"]) == long.gauges.computing_ticks
+
+
 def test_keeping_a_profile_changes_nothing(guest):
     with_profile, without = (
         run_case(guest, "waits_for_interrupts", limit_s=0.3, profile=profile) for profile in (True, False)
