@@ -2,9 +2,10 @@
 
 import re
 import shlex
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from pydantic import Field
@@ -21,6 +22,7 @@ RUNS_SCENARIOS = False
 
 MAX_IMAGE_BYTES = 256 * 2**20
 _CHECK_LIMIT_S = 30
+_SCRIPT_BYTES = 2**20
 
 
 class Settings(WiringSettings):
@@ -56,7 +58,7 @@ class CommandBoard(WiredBoard):
             )
         if settings.port is None and (settings.banner or settings.crash):
             raise BadInput("`banner` and `crash` are looked for on the console; give its `port` in [device]")
-        if "MQTLS_IMAGE" not in settings.flash:
+        if not _names_the_image(settings.flash, site.base):
             raise BadInput(
                 'the `flash` command must name the image as "$MQTLS_IMAGE", or a gate would flash the same '
                 "file for the base and for the candidate"
@@ -101,6 +103,17 @@ class CommandBoard(WiredBoard):
         done = commands.run(command, limit_s, self.site.base, variables)
         self.log.note(done.last_lines(200))
         commands.check(done, key, limit_s, self.log.in_words)
+
+
+def _names_the_image(command: str, folder: Path) -> bool:
+    """It may do so itself, or in a script that it names."""
+    texts = [command.encode()]
+    for word in re.findall(r"[\w./+-]+", command):
+        with suppress(OSError):
+            if (script := Path(folder, shutil.which(word) or word)).is_file():
+                with script.open("rb") as file:
+                    texts.append(file.read(_SCRIPT_BYTES))
+    return any(b"MQTLS_IMAGE" in text for text in texts)
 
 
 def _check_runnable(key: str, command: str, folder: Path) -> None:

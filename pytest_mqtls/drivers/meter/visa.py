@@ -42,12 +42,12 @@ def send_checked(port: Port, command: str, error_query: str) -> None:
 
 
 @contextmanager
-def _faults(doing: str) -> Iterator[None]:
+def _faults(doing: str, advice: str = "") -> Iterator[None]:
     try:
         yield
     except Exception as error:  # pyvisa's back ends raise anything, a bare Exception included.
         cause = " ".join(str(error).split()).rstrip(".")
-        raise RigFault(f"{doing}: {cause}. Check its power, its cable and `resource`") from error
+        raise RigFault(f"{doing}: {cause}. Check its power, its cable and `resource`{advice}") from error
 
 
 class _VisaPort:
@@ -69,7 +69,9 @@ def open_port(settings: VisaSettings, timeout_s: float) -> Iterator[Port]:
     import pyvisa  # Slow to import, and most rigs never need it.
 
     serial: dict[str, Any] = {"baud_rate": settings.baud_rate} if settings.baud_rate else {}
-    with _faults(f"cannot open the meter at {settings.resource}"):
+    on_usb = settings.resource.upper().startswith("USB")
+    advice = ". USB also needs libusb and a udev rule, which runner/setup installs" * on_usb
+    with _faults(f"cannot open the meter at {settings.resource}", advice):
         # The manager is shared by the whole process: closing it would close every other meter.
         instrument = pyvisa.ResourceManager().open_resource(
             settings.resource,

@@ -56,6 +56,14 @@ def test_a_slip_is_found_before_the_board_is_powered(board, switched, keys, word
     assert switched == []
 
 
+def test_a_script_may_take_the_image_from_its_environment(board, site):
+    (site.base / "flash.sh").write_text(FLASH)
+    (site.base / "app.hex").write_text(":00000001FF")
+    with board(flash="sh flash.sh") as one:
+        one.hold(one.read_image(site.base / "app.hex"))
+    assert (site.base / "image.hex").read_text() == ":00000001FF"
+
+
 def test_a_command_that_fails_or_hangs_is_a_rig_fault_that_keeps_secrets(board, site):
     (site.base / "app.hex").write_text(":00000001FF")
     with board(
