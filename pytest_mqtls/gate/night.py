@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 
 from pytest_mqtls.claims.arms import Sample, arm_of, arms_of
@@ -18,12 +19,12 @@ from pytest_mqtls.gate.comparison import Comparison, against, compared, lacking,
 from pytest_mqtls.gate.reference import Past, Reference
 from pytest_mqtls.roles import Build
 from pytest_mqtls.stats.caveats import dropped
-from pytest_mqtls.stats.estimate import Estimate, estimate
+from pytest_mqtls.stats.estimate import UNKNOWN, Estimate, estimate
 from pytest_mqtls.stats.formula import Formula, substitute
 from pytest_mqtls.stats.gate import Regression, confirmation_alpha, screen
 from pytest_mqtls.stats.verdicts import Finding
-from pytest_mqtls.store.acceptances import Acceptance, read_acceptances
-from pytest_mqtls.store.history import DamagedBuild, Entry, kept_build, read_nights
+from pytest_mqtls.store.acceptances import Acceptance, added_since, read_acceptances
+from pytest_mqtls.store.history import DamagedBuild, Entry, add_entry, kept_build, read_nights
 from pytest_mqtls.system import git
 
 _PUT_OFF = "put off: tonight's budget is spent, so it goes first tomorrow"
@@ -38,12 +39,22 @@ class Nightly:
     """Of the rig's parts in those roles."""
 
     def decide(self, rule: Regression) -> Finding:
+        try:
+            return self._decide(rule)
+        except OutOfTime as spent:
+            why = f"{_PUT_OFF}{spent}"
+        if not self._past.is_regressed(_key(rule.formula)):
+            raise NotCompared(why)
+        note = f"it had regressed when it was last measured, and is {why}"
+        return Finding("inconclusive", against(rule, "its history").statement, UNKNOWN, notes=(note,))
+
+    def _decide(self, rule: Regression) -> Finding:
         formula = rule.formula
         try:
             sample = self._measure(formula)
         except (NeverConnected, Hang) as fault:
             return self._blame(fault, rule)
-        found, segment = estimate(formula, sample), self._segment(formula)
+        found, segment = estimate(formula, sample), self._segment(formula, sample)
         reference = self._past.reference(_key(formula), segment)
         sampling = math.hypot(*(part for label, part in found.budget if not label.startswith("meter")))
         u = sampling / found.value if found.value > 0 else 0.0
@@ -54,9 +65,12 @@ class Nightly:
         if reference is None:
             self._record(formula, entry)
             raise NotCompared(f"first night on this rig: {formula} = {found} is recorded as the baseline")
-        added = (one for file, one in self._acceptances.items() if file not in reference.night["acceptances"])
-        limits = allowances(added, formula)
+        night = reference.night
+        taken_in = dict.fromkeys(night["acceptances"], "") | night.get("fingerprints", {})
+        limits = allowances(added_since(taken_in, self._acceptances).values(), formula)
+        accepting = replace(rule, allowed=compounded(limits, rule.larger_is_better))
         if (reference.borrowed or limits) and (why := self._cannot_run(reference, formula, 0 in limits)):
+            _refuse_a_worse_baseline(accepting, entry, reference, why)
             self._record(formula, entry)
             raise NotCompared(f"{formula} = {found} is recorded as its baseline, since {why}")
         hung = any(dropped(trials, "hangs") for trials in sample.values())
@@ -66,7 +80,7 @@ class Nightly:
             else screen(against(rule, "its history"), (found.value, u), reference.values)
         )
         if finding is None:
-            finding = self._confirm(replace(rule, allowed=compounded(limits)), reference, found)
+            finding = self._confirm(accepting, reference, found)
         else:
             screened = replace(
                 finding.estimate,
@@ -104,10 +118,7 @@ class Nightly:
             arm: loop.fixed_trials or plan.look * (plan.looks if arm.workload.lossy else 2)
             for arm, plan in plans.items()
         }
-        try:
-            return loop.sample(counts, "night", exact=True)
-        except OutOfTime:
-            raise NotCompared(_PUT_OFF) from None
+        return loop.sample(counts, "night", exact=True)
 
     def _blame(self, fault: RigFault, rule: Regression) -> Finding:
         """Tonight's build does not work. If the accepted one still does, the rig is not at fault."""
@@ -121,7 +132,7 @@ class Nightly:
         base = self._accepted_build(reference, rule.formula)
         decision = self.comparison.decide(replace(rule, alpha=confirmation_alpha(self._past.metrics)), base)
         if decision.out_of_time:
-            raise NotCompared(f"{_PUT_OFF}. Unconfirmed, {rule.formula} = {found}")
+            raise OutOfTime(f". Unconfirmed, {rule.formula} = {found}")
         return decision.finding
 
     def _cannot_run(self, reference: Reference, formula: Formula, reset: bool) -> str:
@@ -131,13 +142,13 @@ class Nightly:
             if why := lacking(base, formula):
                 return why
             self.comparison.try_once(self.comparison.on_base(formula, base))
-        except OutOfTime:
-            raise NotCompared(_PUT_OFF) from None
         except DamagedBuild as damage:
             if not reset:
                 raise
             return f"an acceptance moves the reference, and {damage.what}"
         except (BadInput, FirmwareFailure, NeverConnected) as error:
+            if not (reference.borrowed or reset):  # it did before, so the fault may pass
+                raise DamagedBuild(f"the accepted build no longer works: {error}") from None
             return f"the accepted build cannot run it: {error}"
         return ""
 
@@ -159,13 +170,30 @@ class Nightly:
             name, Build(firmware, project), night["commit"], "" if firmware else f"{name} was not kept"
         )
 
-    def _segment(self, formula: Formula) -> str:
-        parts = self.identity({role for runner in runners_of(formula) for role in runner.roles})
+    def _segment(self, formula: Formula, sample: Sample) -> str:
+        parts = dict(self.identity({role for runner in runners_of(formula) for role in runner.roles}))
+        if any(trials[0].modelled for trials in sample.values()):  # another release has another model
+            parts["model"] = {"version": version("pytest-mqtls")}
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:8]
 
     def _record(self, formula: Formula, entry: Entry) -> None:
         if math.isfinite(entry["value"]) and math.isfinite(entry["u"]):
-            self._loop.journal.current.tonight[_key(formula)] = entry
+            add_entry(self._loop.journal.current.tonight, _key(formula), entry)
+
+
+def _refuse_a_worse_baseline(rule: Regression, tonight: Entry, reference: Reference, why: str) -> None:
+    """With no build to compare with, the accepted nights can still show a plain regression."""
+    if not reference.values:
+        return
+    before, u_before = reference.values[0]
+    if min(before, tonight["value"]) <= 0:
+        return
+    ratio, sign = tonight["value"] / before, -1 if rule.larger_is_better else 1
+    if sign * (ratio - 1) > rule.allowed + rule.detect + 3 * math.hypot(tonight["u"], u_before):
+        raise BadInput(
+            f"{rule.formula} does not become the reference, since it has moved by {ratio - 1:+.1%} from the "
+            f"accepted night: mend that, or accept that much as well. No build was compared, since {why}"
+        )
 
 
 def _key(formula: Formula) -> str:

@@ -11,7 +11,7 @@ from pytest_mqtls.gate.comparison import Comparison
 from pytest_mqtls.stats.formula import terms
 from pytest_mqtls.stats.gate import Regression
 from pytest_mqtls.stats.verdicts import Finding
-from pytest_mqtls.store.acceptances import FOLDER, Acceptance, read_acceptances
+from pytest_mqtls.store.acceptances import FOLDER, Acceptance, added_since, fingerprints, read_acceptances
 from pytest_mqtls.system import git
 
 
@@ -47,13 +47,12 @@ class PullRequest:
         if base.commit is None:
             name = base_build.identify(base.name, project) if acceptances else ""
             return {file: one for file, one in acceptances.items() if one.base == name}
-        merged = read_acceptances(base.build.project)
+        merged = fingerprints(read_acceptances(base.build.project))
         # The base may have deleted one that this branch still has from it.
         fork = git.ask(project, "merge-base", base.commit, "HEAD") or base.commit
         return {
             file: one
-            for file, one in acceptances.items()
-            if file not in merged
-            and git.find(project, f"{fork}:./{FOLDER}/{file}") is None
+            for file, one in added_since(merged, acceptances).items()
+            if git.find(project, f"{fork}:./{FOLDER}/{file}") is None
             and git.is_ancestor(project, one.base, base.commit)
         }

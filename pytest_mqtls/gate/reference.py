@@ -4,7 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pytest_mqtls.store.history import Entry, Night
+from pytest_mqtls.store.history import Entry, Night, sets_a_reference
+
+_GREEN = ("reference", "holds")
+_RED_FOR_NIGHTS = 20
+"""A red metric that has not been measured for longer is taken to be no longer gated."""
 
 
 @dataclass(frozen=True)
@@ -24,20 +28,39 @@ class Past:
         self._accepted: dict[str, Night] = {}
         self._newest: Night | None = None
         self.last_run: dict[str, str] = {}
-        """When each test was last measured."""
+        """When each test was last measured, unless it regressed then."""
         self.last_held: dict[str, Night] = {}
         """The last night that was green, by metric and by test."""
-        for night in nights:
+        red_at: dict[str, int] = {}
+        for number, night in enumerate(nights):
             for key, entry in night["metrics"].items():
-                if entry["status"] == "reference":
-                    self._newest = self._accepted[key] = night
-                    self._series[key].clear()
-                elif self._newest and key not in self._accepted:
-                    self._accepted[key] = self._newest
-                self._series[key].append(entry)
-                self.last_run[entry.get("test", "")] = night["time"]
-                if entry["status"] in ("reference", "holds"):
-                    self.last_held[key] = self.last_held[entry.get("test", "")] = night
+                self._add(night, key, entry)
+                if entry["status"] in _GREEN:
+                    red_at.pop(key, None)
+                else:
+                    red_at[key] = number
+            # A build that is accepted for one metric while another is red must not be the base of a new one.
+            still_red = any(number - at < _RED_FOR_NIGHTS for at in red_at.values())
+            if sets_a_reference(night) and not (still_red and self._newest):
+                self._newest = night
+        for series in self._series.values():
+            if series[-1]["status"] == "regressed":
+                self.last_run.pop(series[-1].get("test", ""), None)
+
+    def _add(self, night: Night, key: str, entry: Entry) -> None:
+        if entry["status"] == "reference":
+            self._accepted[key] = night
+            self._series[key].clear()
+        elif self._newest:
+            self._accepted.setdefault(key, self._newest)
+        self._series[key].append(entry)
+        self.last_run[entry.get("test", "")] = night["time"]
+        if entry["status"] in _GREEN:
+            self.last_held[key] = self.last_held[entry.get("test", "")] = night
+
+    def is_regressed(self, key: str) -> bool:
+        """When it was last measured."""
+        return key in self._series and self._series[key][-1]["status"] == "regressed"
 
     @property
     def metrics(self) -> int:
@@ -49,6 +72,6 @@ class Past:
         values = [
             (entry["value"], entry["u"])
             for entry in self._series.get(key, ())
-            if entry["segment"] == segment and entry["status"] in ("reference", "holds")
+            if entry["segment"] == segment and entry["status"] in _GREEN
         ]
         return None if night is None else Reference(night, values, key not in self._accepted)

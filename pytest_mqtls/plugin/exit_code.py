@@ -42,6 +42,7 @@ def _reasons_to_fail(session: pytest.Session, results: Sequence[Measured], optio
 
 def _never_fitting(results: Sequence[Measured]) -> list[str]:
     """Such a test would be put off every night, above all when a regression makes it take longer."""
-    tried = [result for result in results if result.rig_seconds or result.out_of_time]
+    # A test that adds nothing to the history goes before the others on every night, so it does not count.
+    tried = [result for result in results if (result.rig_seconds and result.tonight) or result.out_of_time]
     firsts = {result.rig: result for result in reversed(tried)}
     return [result.test for result in firsts.values() if result.out_of_time]

@@ -27,7 +27,7 @@ from pytest_mqtls.report import headline, terminal, write_reports
 from pytest_mqtls.rig.recording import end_run, start_run
 from pytest_mqtls.rig.session import sigterm_interrupts
 from pytest_mqtls.rig.spec import RigSpec
-from pytest_mqtls.store.history import Entry
+from pytest_mqtls.store.history import Entry, add_entry
 from pytest_mqtls.store.ledger import decode
 
 _SHOWN = {"inconclusive": ("?", {"yellow": True}), "rig fault": ("R", {"red": True})}
@@ -204,8 +204,11 @@ class Recorder:
         )
 
     def _tonight(self, spec: RigSpec) -> dict[str, Entry]:
-        mine = (result for result in self._results if result.rig == spec.name)
-        return {key: entry for result in mine for key, entry in result.tonight.items()}
+        tonight: dict[str, Entry] = {}
+        for result in self._results:
+            for key, entry in result.tonight.items() if result.rig == spec.name else ():
+                add_entry(tonight, key, entry)
+        return tonight
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         summary = self.run.summary

@@ -3,13 +3,14 @@
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 
 from pytest_mqtls.errors import RigFault, faults_of_the_host
 from pytest_mqtls.rig.spec import RigSpec
 from pytest_mqtls.rig.subject import Options, candidate, settle
 from pytest_mqtls.runners.table import RUNNERS
-from pytest_mqtls.store.acceptances import read_acceptances
+from pytest_mqtls.store.acceptances import fingerprints, read_acceptances
 from pytest_mqtls.store.history import Entry, read_nights, write_night
 from pytest_mqtls.store.runs import Run
 
@@ -24,7 +25,9 @@ def start_run(specs: Sequence[RigSpec], out: Path | None, options: Options) -> R
             for spec in specs
             for role, one in spec.choices.items()
         ]
-        setup = hashlib.sha256(f"{settings}{subject['history'] or ''}".encode()).hexdigest()[:16]
+        # Another release may measure, or model, in another way.
+        described = f"{settings}{subject['history'] or ''}{version('pytest-mqtls')}"
+        setup = hashlib.sha256(described.encode()).hexdigest()[:16]
         run = Run(
             out,
             rig=", ".join(spec.name for spec in specs),
@@ -82,13 +85,15 @@ def _record_night(run: Run, spec: RigSpec, options: Options, metrics: dict[str, 
         return []
     # Only firmware that has run a Scenario is known to be ours. A user's own image may hold secrets.
     ran_ours = any(RUNNERS[trial.workload["kind"]].runs_firmware for trial in run.ledger.trials)
+    acceptances = read_acceptances(options.project)
     file = write_night(
         options.history,
         spec.name,
         metrics,
         commit=run.summary["commit"],
         firmware=candidate(spec, options).firmware if ran_ours else None,
-        acceptances=list(read_acceptances(options.project)),
+        acceptances=list(acceptances),
+        fingerprints=fingerprints(acceptances),
         run=run.summary["id"],
     )
     return [file]

@@ -11,7 +11,7 @@ from pytest_mqtls.rig.project import RIG_FILE, find_project, firmware_of, other_
 from pytest_mqtls.rig.spec import RigSpec
 from pytest_mqtls.roles import Build
 from pytest_mqtls.store.acceptances import read_acceptances
-from pytest_mqtls.store.history import check_writable, read_nights
+from pytest_mqtls.store.history import check_writable, read_nights, sets_a_reference
 from pytest_mqtls.store.summary import FIRST_NIGHT, Subject
 from pytest_mqtls.system import git
 
@@ -122,7 +122,15 @@ def _passed_over(specs: Sequence[RigSpec], builds: Sequence[Build], options: Opt
 def _first_nights(specs: Sequence[RigSpec], options: Options) -> list[str]:
     if options.history is None:
         return []
-    known = sorted({night["rig"] for night in read_nights(options.history)})
+    nights = read_nights(options.history)
+    for spec in specs:
+        own = [night for night in nights if night["rig"] == spec.name and night["metrics"]]
+        if own and not any(map(sets_a_reference, own)):
+            raise BadInput(
+                f"the history {options.history} holds nights of {spec.name!r}, but no longer the one that "
+                "set their reference: restore its oldest nights, or start a new history"
+            )
+    known = sorted({night["rig"] for night in nights})
     check_writable(options.history)
     others = f"only nights of {', '.join(map(repr, known))}" if known else "no nights at all"
     notices = [

@@ -1,10 +1,11 @@
 """Intended regressions: small files, committed with the change that causes them and reviewed with it."""
 
+import hashlib
 import json
 import re
 import secrets
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import date
 from pathlib import Path
 
@@ -41,7 +42,7 @@ def read_acceptances(project: Path) -> dict[str, Acceptance]:
     found = {}
     for file in sorted((project / FOLDER).glob("*.toml")):
         try:
-            table = tomllib.loads(read_bytes(file).decode("utf-8-sig"))
+            table = tomllib.loads(b"\n".join(read_bytes(file).splitlines()).decode("utf-8-sig"))
             version = table.pop("format", None)
             check_format(version, file, FORMAT)
             if version == 1:
@@ -54,6 +55,23 @@ def read_acceptances(project: Path) -> dict[str, Acceptance]:
             problem = error.errors()[0]
             raise BadInput(f"{file}: {problem['loc'][-1]}: {problem['msg']}") from None
     return found
+
+
+def fingerprints(acceptances: Mapping[str, Acceptance]) -> dict[str, str]:
+    return {
+        file: hashlib.sha256(one.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:16]
+        for file, one in acceptances.items()
+    }
+
+
+def added_since(earlier: Mapping[str, str], acceptances: Mapping[str, Acceptance]) -> dict[str, Acceptance]:
+    """`earlier` has the fingerprints by file name. A file that was only renamed is not new."""
+    gone = {fingerprint for file, fingerprint in earlier.items() if file not in acceptances}
+    return {
+        file: acceptances[file]
+        for file, fingerprint in fingerprints(acceptances).items()
+        if file not in earlier and fingerprint not in gone
+    }
 
 
 def write_acceptance(project: Path, acceptance: Acceptance) -> Path:

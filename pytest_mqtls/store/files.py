@@ -41,6 +41,8 @@ def parse_record(data: bytes, where: object, newest: int) -> dict[str, Any]:
 
 
 def check_format(version: object, where: object, newest: int) -> None:
+    if isinstance(version, str) and version.isdecimal():
+        raise BadInput(f"{where} has its format in quotes; write the bare number: format = {version}")
     if type(version) is not int or version < 1:
         found = "no format version" if version is None else f"the format {version!r}, which is no version"
         raise BadInput(f"{where} has {found}; this release reads format = {newest}")

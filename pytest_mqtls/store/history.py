@@ -51,9 +51,12 @@ class Night(TypedDict):
     """By workload and metric, so a test can be renamed."""
     run: NotRequired[str]
     """So that a run which is resumed records no metric twice."""
+    fingerprints: NotRequired[dict[str, str]]
+    """Of the acceptances, so that one which is renamed does not count again."""
 
 
 _NIGHT = TypeAdapter(Night)
+_WORST_FIRST = ("regressed", "inconclusive", "reference", "holds")
 
 
 class DamagedBuild(RigFault):
@@ -64,6 +67,16 @@ class DamagedBuild(RigFault):
             f"{what}. If it is gone for good, `mqtls accept` moves the reference, with --up-to 0%"
         )
         self.what = what
+
+
+def sets_a_reference(night: Night) -> bool:
+    return any(entry["status"] == "reference" for entry in night["metrics"].values())
+
+
+def add_entry(tonight: dict[str, Entry], key: str, entry: Entry) -> None:
+    """Two tests may gate one metric, each with a threshold of its own. The worse outcome stands."""
+    both = (entry, tonight.get(key, entry))
+    tonight[key] = min(both, key=lambda one: _WORST_FIRST.index(one["status"]))
 
 
 def is_history(folder: Path) -> bool:
@@ -115,6 +128,7 @@ def write_night(
     acceptances: list[str],
     time: datetime | None = None,
     run: str = "",
+    fingerprints: dict[str, str] | None = None,
 ) -> Path:
     time = time or datetime.now(UTC)
     accepted = firmware is not None and any(entry["status"] == "reference" for entry in metrics.values())
@@ -126,6 +140,7 @@ def write_night(
         firmware=_keep(folder, firmware) if accepted and firmware else None,
         acceptances=acceptances,
         run=run,
+        fingerprints=fingerprints or {},
         metrics={},
     )
     # A line per metric keeps a diff or a grep readable.

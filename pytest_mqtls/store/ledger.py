@@ -44,6 +44,10 @@ def _trial(line: bytes, where: str) -> Trial:
         ) from None
     if trial.workload.get("kind") not in KINDS:
         raise BadInput(f"{where} is not a trial: the workload's kind is not one of {', '.join(KINDS)}")
+    try:
+        json.dumps(trial.workload, allow_nan=False)
+    except ValueError:
+        raise BadInput(f"{where} is not a trial: a number of its workload is not finite") from None
     required = _COMPUTED_WITH if trial.workload["kind"] == "scenario" else ()
     numbers = {"duration_s": None, **{name: trial.workload.get(name) for name in required}, **trial.values}
     for name, value in numbers.items():
@@ -67,10 +71,9 @@ def read_run(path: Path, *, may_be_empty: bool = False) -> StoredTrials:
     """The whole trials of a run, named by its folder, its `trials.jsonl` or its `summary.json`."""
     folder_or_file = path.parent if path.name == "summary.json" else path
     file = folder_or_file / "trials.jsonl" if folder_or_file.is_dir() else folder_or_file
-    lines = read_bytes(file).rstrip()
-    earlier, _, last = lines.rpartition(b"\n")
-    cut = _is_cut(last)
-    trials = decode(earlier if cut else lines, file)
+    lines = read_bytes(file).rstrip().splitlines()
+    cut = bool(lines) and _is_cut(lines[-1])
+    trials = decode(b"\n".join(lines[:-1] if cut else lines), file)
     if not trials and not may_be_empty:
         raise BadInput(f"{file} holds no {'whole ' * cut}trials")
     warning = f"the last trial in {file} was cut short while it was being written, and is left out"

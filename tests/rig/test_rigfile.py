@@ -32,7 +32,7 @@ def test_a_file_from_notepad_reads_the_same(tmp_path):
     ("content", "message"),
     [
         ("", "has no format version"),
-        ('format = "1"', "the format '1', which is no version"),
+        ('format = "1"', "its format in quotes"),
         (GOOD.replace("1.5", "true"), "join_s is no switch"),
         (BOARD.replace('kind = "esp8266"', ""), "names no kind .such as esp8266"),
         ("format = 2", "upgrade pytest-mqtls"),

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from pytest_mqtls.errors import BadInput
+from pytest_mqtls.store.acceptances import Acceptance, Limit, read_acceptances, write_acceptance
 from pytest_mqtls.store.history import read_nights, write_night
 from pytest_mqtls.store.ledger import Ledger, block_key, read_trials
 from pytest_mqtls.store.runs import Run
@@ -170,3 +171,29 @@ def test_a_damaged_night_is_named(tmp_path, damage, message):
     file.write_text(damage(file.read_text()))
     with pytest.raises(BadInput, match=f"{file.name}.*{message}"):
         read_nights(tmp_path / "history")
+
+
+def test_trials_with_any_line_ends_are_read(tmp_path):
+    leave(tmp_path, finished=True)
+    file = tmp_path / "trials.jsonl"
+    file.write_bytes(file.read_bytes().replace(b"\n", b"\r") + b'{"workload": {"ki')
+    assert read_trials(tmp_path) == TRIALS
+
+
+@pytest.mark.parametrize("number", ["NaN", "-Infinity", "1e999"])
+def test_a_workload_with_a_number_that_is_none_is_refused(tmp_path, number):
+    leave(tmp_path, finished=True)
+    file = tmp_path / "trials.jsonl"
+    file.write_text(file.read_text().replace('"workload":{', f'"workload":{{"board":{{"adc":{number}}},'))
+    with pytest.raises(BadInput, match="not finite"):
+        read_trials(tmp_path)
+
+
+def test_an_acceptance_is_read_with_any_line_ends_and_quotes_round_its_format_are_named(tmp_path):
+    accepted = Acceptance(base="main", reason="meant", limits=(Limit(metric="power", up_to=0.1),))
+    file = write_acceptance(tmp_path, accepted)
+    file.write_bytes(file.read_bytes().replace(b"\n", b"\r"))
+    assert read_acceptances(tmp_path) == {file.name: accepted}
+    file.write_text(file.read_text().replace("format = 1", 'format = "1"'))
+    with pytest.raises(BadInput, match="in quotes"):
+        read_acceptances(tmp_path)

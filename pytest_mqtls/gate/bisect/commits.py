@@ -10,7 +10,7 @@ from pytest_mqtls.gate.comparison import Comparison
 from pytest_mqtls.roles import Build
 from pytest_mqtls.stats.gate import Regression
 from pytest_mqtls.stats.verdicts import Finding
-from pytest_mqtls.store.acceptances import read_acceptances
+from pytest_mqtls.store.acceptances import added_since, fingerprints, read_acceptances
 
 
 def build_at(commit: str, own: Build, scratch: Path) -> Build:
@@ -29,5 +29,6 @@ class BetweenCommits:
         """As at night, each regression that was accepted between the two is allowed for."""
         earlier = read_acceptances(self.base.build.project)
         held = read_acceptances(self.comparison.candidate.project)
-        limits = allowances((one for file, one in held.items() if file not in earlier), rule.formula)
-        return self.comparison.decide(replace(rule, allowed=compounded(limits)), self.base).finding
+        limits = allowances(added_since(fingerprints(earlier), held).values(), rule.formula)
+        accepting = replace(rule, allowed=compounded(limits, rule.larger_is_better))
+        return self.comparison.decide(accepting, self.base).finding
