@@ -54,7 +54,8 @@ def prove(product: Product, name: str, cycles: Cycles, view: View, broker: Broke
         if view.inside
         else "Check the sketch's Wi-Fi network"
     )
+    later = ". If its first message comes later than `timeout_s` and a period, raise those" * stays_connected
     raise NeverConnected(
         f"{name} never publishes: the broker got no message in {tried}.{said} "
-        f"{fix}, and build it with the header from `mqtls certs --header`"
+        f"{fix}, and build it with the header from `mqtls certs --header`{later}"
     )

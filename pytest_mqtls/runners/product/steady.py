@@ -9,7 +9,7 @@ from pytest_mqtls.workloads.product import Product
 
 SETTLE_S = 10.0
 """After the first message. The SDK begins its modem sleep 7 to 8 s after it has joined."""
-_LONGEST_LOOK_S = 1.0
+_FIRST_STRIDE_S = 2.0
 _LONGEST_SLICE_S = 30.0
 """The meter and the subscriber remember only so much, so a long period is read in slices."""
 _LATE = 1.1
@@ -58,7 +58,8 @@ class Steady:
     def _await_message(self, since_s: float, within_s: float) -> list[Message]:
         view, at_s = self._view, since_s
         while at_s < since_s + within_s:
-            at_s += min(self._period_s / 4, _LONGEST_LOOK_S)
+            stride_s = max(_FIRST_STRIDE_S, (at_s - since_s) / 2)
+            at_s += min(stride_s, self._period_s / 4, _LONGEST_SLICE_S)
             view.clock.wait_until(at_s)
             view.listen()
             if messages := view.witness.messages(self._product.topic, since_s):
