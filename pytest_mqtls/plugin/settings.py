@@ -71,7 +71,7 @@ def read_rigs(config: pytest.Config, project: Path) -> list[RigFile]:
 
 def _refuse_an_unread_ini(config: pytest.Config, project: Path) -> None:
     """pytest looks for its ini file above its arguments, so from a folder further up it misses this one."""
-    if config.inipath and config.inipath.parent == project:
+    if config.getoption("inifilename") or (config.inipath and config.inipath.parent == project):
         return
     for file in filter(Path.is_file, (project / name for name in _INI_FILES)):
         if any(line.strip().startswith(b"mqtls_rig") for line in file.read_bytes().splitlines()):

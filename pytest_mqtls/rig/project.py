@@ -11,7 +11,6 @@ from pytest_mqtls.store.acceptances import FOLDER
 
 RIG_FILE = "rig.toml"
 _FIRMWARE_FOLDERS = ("firmware", "mqtls-firmware")
-_SOURCES = (FOLDER, RIG_FILE, "platformio.ini", ".git")
 _WEAKER_MARKS = ("hil_tests", FOLDER, "pytest.ini")
 
 
@@ -41,7 +40,7 @@ def _owner(tests: Path, here: Path, firmware_named: bool) -> Path:
     for folder in _up_to_the_repository(tests):
         if folder == here:
             return here
-        if not _holds_sources(folder):
+        if not (_stands_alone(folder, here) if folder.is_relative_to(here) else _holds_sources(folder)):
             continue
         if folder.is_relative_to(here) or here.is_relative_to(folder) or not _own_firmware(here):
             return folder
@@ -81,11 +80,21 @@ def _own_firmware(folder: Path) -> Path | None:
 
 
 def _holds_sources(folder: Path) -> bool:
-    return bool(
-        _own_firmware(folder)
-        or any((folder / name).exists() for name in _SOURCES)
-        or any(folder.glob("*.ino"))
-    )
+    marked = any((folder / name).exists() for name in (FOLDER, RIG_FILE, ".git"))
+    return bool(marked or _own_firmware(folder) or _is_sketch(folder))
+
+
+def _stands_alone(folder: Path, here: Path) -> bool:
+    """Of a folder below `here`. A submodule of tests, or a sketch with its tests, may be a part of `here`."""
+    if _own_firmware(folder) or (folder / FOLDER).exists() or own_rig(folder):
+        return True
+    if _is_sketch(folder) and any((folder / name).exists() for name in _WEAKER_MARKS):
+        return True
+    return (folder / ".git").exists() and not _holds_sources(here) and not firmware_of(here)
+
+
+def _is_sketch(folder: Path) -> bool:
+    return (folder / "platformio.ini").exists() or any(folder.glob("*.ino"))
 
 
 def _up_to_the_repository(start: Path) -> Iterator[Path]:

@@ -1,5 +1,6 @@
 """Puts a rig together for one process. The plugin, the command line and `open_rig` all start here."""
 
+import logging
 import math
 import os
 import secrets
@@ -137,7 +138,10 @@ def open_rig(
 ) -> Iterator[Rig]:
     """What the `rig` fixture gives, without pytest. The arguments are those of the pytest options."""
     options = Options(seed, trials, None, _path(firmware), against, _path(history))
-    with measuring(_path(file), _path(out), options) as (station, _):
+    warn = logging.getLogger("pytest_mqtls").warning
+    if file is None and os.environ.get("MQTLS_RIG"):
+        warn("open_rig does not use the rig that MQTLS_RIG names, unless you pass it that file")
+    with measuring(_path(file), _path(out), options, warn) as (station, _):
         yield station.rig
 
 

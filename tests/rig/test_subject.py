@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from pytest_mqtls import open_rig
 from pytest_mqtls.cli import main
 from pytest_mqtls.errors import BadInput
+from pytest_mqtls.plugin.settings import read_rigs
 from pytest_mqtls.resources import bundled
 from pytest_mqtls.rig import rigfile
 from pytest_mqtls.rig.project import find_project, firmware_of, own_rig, project_of
@@ -65,6 +66,10 @@ def lay_out(root, paths):
         ("a/firmware a/hil_tests elsewhere", "elsewhere", "a/hil_tests", "a", "a/firmware"),
         ("a/firmware shared/.git shared/claims", "a", "shared/claims", "a", "a/firmware"),
         ("a/platformio.ini a/hil_tests", ".", "a/hil_tests", "a", None),
+        ("a/.git a/tests", ".", "a/tests", "a", None),
+        (".git firmware hil_tests/.git", ".", "hil_tests", ".", "firmware"),
+        ("firmware hil_tests/rig.toml", ".", "hil_tests", ".", "firmware"),
+        (".git a/platformio.ini a/test", ".", "a/test", ".", None),
     ],
 )
 def test_the_project_is_found_from_the_tests(tmp_path, paths, here, tests, project, firmware):
@@ -167,3 +172,17 @@ def test_a_rig_in_an_ini_file_that_pytest_missed_is_refused(tmp_path, device):
     result = Project(tmp_path).pytest()
     assert result.code == pytest.ExitCode.USAGE_ERROR
     assert "names a rig, but pytest has not read it" in result.output
+
+
+def test_an_ini_file_that_is_named_stands_in_for_the_projects_own(pytester):
+    pytester.makefile(".ini", pytest="[pytest]\nmqtls_rig = board.toml", **{"ci/virtual": "[pytest]"})
+    [rig] = read_rigs(pytester.parseconfig("-c", "ci/virtual.ini"), pytester.path)
+    assert rig.spec.virtual
+
+
+def test_open_rig_says_what_it_passes_over(tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(Project(tmp_path).write("rig.toml", "format = 1").folder)
+    monkeypatch.setenv("MQTLS_RIG", "board.toml")
+    with open_rig():
+        assert "does not use the rig that MQTLS_RIG names" in caplog.text
+        assert "rig.toml is not used" in caplog.text
