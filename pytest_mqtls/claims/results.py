@@ -7,7 +7,7 @@ from enum import IntEnum
 from typing import Any
 
 from pytest_mqtls.claims.arms import Sample
-from pytest_mqtls.errors import RigFault, faults_of_the_host
+from pytest_mqtls.errors import FirmwareFailure, RigFault, faults_of_the_host
 from pytest_mqtls.stats.formula import Formula
 from pytest_mqtls.stats.verdicts import Finding
 from pytest_mqtls.store.history import Entry
@@ -67,6 +67,8 @@ class Results:
     out_of_time: bool = False
     fault: str = ""
     """How the rig has failed, even if the test caught that."""
+    failure: str = ""
+    """How the firmware has failed, even if the test caught that."""
     spoiled: bool = False
     """A fault has cast doubt on the trials that came before it."""
 
@@ -88,6 +90,9 @@ class Journal:
                 yield
         except RigFault as fault:
             self.current.fault = str(fault)
+            raise
+        except FirmwareFailure as failure:
+            self.current.failure = str(failure)
             raise
 
     def take(self) -> Results:

@@ -43,10 +43,11 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         item.extra_keyword_matches.update(
             str(name) for mark in item.iter_markers("claim") for name in mark.args
         )
+    collected = list(items)
     yield
     asked_to_gate = config.getoption("mqtls_against") is not None or config.getoption("mqtls_history")
     ours = [item for item in items if uses_rig(item)]
     if (ours or asked_to_gate) and not config.getoption("collectonly"):
         from pytest_mqtls.plugin.measurer import Measurer
 
-        config.pluginmanager.register(Measurer(config, items, ours), "mqtls-measurer")
+        config.pluginmanager.register(Measurer(config, collected, items, ours), "mqtls-measurer")

@@ -11,6 +11,7 @@ from pytest_mqtls.claims.results import Results
 from pytest_mqtls.errors import BadInput, RigFault, faults_of_the_host
 from pytest_mqtls.gate.reference import Past
 from pytest_mqtls.plugin import benchmark
+from pytest_mqtls.plugin.fixtures import uses_rig
 from pytest_mqtls.plugin.outcomes import cause_of, claim_of, classify
 from pytest_mqtls.plugin.recorder import Recorder
 from pytest_mqtls.plugin.results import Collected, Measured
@@ -22,7 +23,14 @@ from pytest_mqtls.store.history import read_nights
 
 
 class Measurer:
-    def __init__(self, config: pytest.Config, items: list[pytest.Item], ours: list[pytest.Item]) -> None:
+    def __init__(
+        self,
+        config: pytest.Config,
+        collected: list[pytest.Item],
+        items: list[pytest.Item],
+        ours: list[pytest.Item],
+    ) -> None:
+        """`items` is what is left of `collected` to run, and `ours` are those of them that use the rig."""
         self._config = config
         self._claims = {item.nodeid: claim_of(item) for item in ours}
         self._stack = ExitStack()
@@ -37,6 +45,8 @@ class Measurer:
             if item.nodeid in self._claims
         }
         self._files = {test.file for test in tests.values()}
+        for item in filter(_is_a_gate, collected):
+            tests.setdefault(item.nodeid, Collected(str(item.path), _on_device(item), deselected=True))
         self._controller: Controller
         if hasattr(config, "workerinput"):
             self._controller = XdistController(config, tests)
@@ -77,7 +87,7 @@ class Measurer:
         if call.when == "setup" and not ends_ours:
             return report
         results = station.take_results() if station else Results()
-        if measured := bool(results.answers or results.samples or results.fault):
+        if measured := bool(results.answers or results.samples or results.fault or results.failure):
             self._measured.add(item.nodeid)  # a subtest has a report of its own
         # A teardown can measure too, and so can a test that asks for the rig only as it runs.
         if not ends_ours and not measured:
@@ -145,6 +155,12 @@ def _longest_waiting_first(items: list[pytest.Item], history: Path) -> None:
     with suppress(BadInput):  # the recorder reports it
         last_run = Past(read_nights(history)).last_run
         items.sort(key=lambda item: last_run.get(item.nodeid, ""))
+
+
+def _is_a_gate(item: pytest.Item) -> bool:
+    """Also one whose mark was forgotten, which `-m gate` passes over."""
+    names = getattr(getattr(getattr(item, "function", None), "__code__", None), "co_names", ())
+    return uses_rig(item) and (item.get_closest_marker("gate") is not None or "not_regressed" in names)
 
 
 def _has_the_rig_to_itself(item: pytest.Item) -> bool:

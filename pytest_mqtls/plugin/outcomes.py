@@ -99,6 +99,10 @@ def classify(
             _fail(report, f"[XPASS(strict)] the claim holds, but is marked as refuted here: {known_refuted}")
         elif results.fault:
             return "caught a rig fault", results.fault
+        elif results.failure:
+            return "caught a firmware failure", results.failure
+    elif hasattr(report, "wasxfail") and not refuted:  # the mark hides any mistake in the test
+        return "xfailed", f"{type(error).__name__}: {error}"
     return "", ""
 
 

@@ -16,7 +16,7 @@ class Pool:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._channels: dict[Any, Any] = {}
-        self._tests: dict[Any, dict[str, tuple[str, bool]]] = {}
+        self._tests: dict[Any, dict[str, tuple[str, bool, bool]]] = {}
         self._rig_numbers: dict[Any, int] = {}
         self._recorder: Recorder | None = None
 

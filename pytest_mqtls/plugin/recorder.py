@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from pytest_mqtls.errors import BadInput, RigFault, host_fault, is_host_trouble
-from pytest_mqtls.plugin import benchmark
+from pytest_mqtls.plugin import benchmark, left_out
 from pytest_mqtls.plugin.exit_code import exit_code
 from pytest_mqtls.plugin.progress import Progress
 from pytest_mqtls.plugin.red_night import bisect_command
@@ -44,6 +44,8 @@ def _check_pool(specs: Sequence[RigSpec], workers: int) -> None:
 
 class Recorder:
     def __init__(self, config: pytest.Config, tests: Mapping[str, Collected], workers: int) -> None:
+        self._collected = tests
+        tests = {name: test for name, test in tests.items() if not test.deselected}
         self._tests = {name: test.on_device for name, test in tests.items()}
         self._config = config
         with stopping_the_run():
@@ -52,6 +54,7 @@ class Recorder:
             self._specs = [rig.spec for rig in self.rigs]
             _check_pool(self._specs, workers)
             self.run = start_run(self._specs, path_option(config, "out"), self._options)
+        self.run.summary["subject"]["notices"] += left_out.notices(config)
         self.progress = Progress(config, self._tests, workers)
         self._order = {test: number for number, test in enumerate(tests)}
         self._results: list[Measured] = []
@@ -183,6 +186,8 @@ class Recorder:
         reported = {result.test for result in self._results}
         unreported = [test for test in self._tests if test not in reported]
         self._results += [Measured(test, "not run", "the run ended before it") for test in unreported]
+        if self._options.gated and not self._options.commit:  # a bisection picks its tests itself
+            self._results += left_out.of_a_gate(self._config, self._collected)
         if self._fault:
             session.exitstatus, self._closing = RIG_FAULT_EXIT_CODE, [f"rig fault: {self._fault}"]
         elif not interrupted:

@@ -16,6 +16,7 @@ class Collected(NamedTuple):
     file: str
     on_device: bool
     """Rather than on Linux hosts."""
+    deselected: bool = False
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,15 @@ import pytest
 from pytest_mqtls.claims.results import Results, Use
 
 _LAZY_CALLS = ("map", "filter", "zip")
+_RELATIONS = ("greater_than", "less_than", "equivalent", "not_regressed")
+_MAKES_A_VERDICT = (*_RELATIONS, "all_of", "rises", "falls")
 
 
 def slip_in(item: pytest.Item, results: Results) -> str:
     """What is wrong with a test that has passed, if anything is."""
-    if always_true := next(_asserts_that_cannot_fail(item, bool(results.answers)), ""):
-        return always_true
+    nodes = [node for function in _code_of(item) for node in ast.walk(function)]
+    if wrong := next(_wrong_asserts(nodes), ""):
+        return wrong
     for answer in results.answers:
         finding = answer.finding
         if answer.use is Use.NONE:
@@ -27,6 +30,8 @@ def slip_in(item: pytest.Item, results: Results) -> str:
             )
         if finding.outcome == "regressed" and answer.use < Use.COMPARED:
             return f"a regression was read, but neither asserted nor compared:\n{finding.explanation()}"
+    if results.answers and any(map(_chooses_a_quantity, nodes)):
+        return ""
     for asked in results.quantities:
         if not asked.used:
             return (
@@ -36,21 +41,43 @@ def slip_in(item: pytest.Item, results: Results) -> str:
     return ""
 
 
-def _asserts_that_cannot_fail(item: pytest.Item, has_verdicts: bool) -> Iterator[str]:
-    """In the test, and in the functions of its file that it calls."""
+def _code_of(item: pytest.Item) -> list[ast.FunctionDef]:
+    """The test, and the functions of its file that it calls."""
     code = getattr(getattr(item, "function", None), "__code__", None)
     if code is None or not Path(code.co_filename).is_file():
-        return
+        return []
     functions = _functions(code.co_filename)
     own = [node for node in functions.get(code.co_name, ()) if _first_line(node) == code.co_firstlineno]
-    called = [node for name in code.co_names for node in functions.get(name, ())]
-    for function in (*own, *called):
-        for node in ast.walk(function):
-            if isinstance(node, ast.Assert) and (what := _always_true(node.test, has_verdicts)):
-                yield (
-                    f"the assert in line {node.lineno} cannot fail, since {what} is true whatever it holds; "
-                    "assert each verdict, or all_of(...) of them"
-                )
+    return own + [node for name in code.co_names for node in functions.get(name, ())]
+
+
+def _wrong_asserts(nodes: list[ast.AST]) -> Iterator[str]:
+    for node in nodes:
+        if not isinstance(node, ast.Assert):
+            continue
+        advice = "assert each verdict, or all_of(...) of them"
+        if what := _always_true(node.test):
+            why = f"{what} is true whatever it holds"
+            yield f"the assert in line {node.lineno} cannot fail, since {why}; {advice}"
+        if _called(node.msg) in _MAKES_A_VERDICT:
+            yield f"the verdict after the comma in line {node.lineno} is only the assert's message; {advice}"
+
+
+def _called(node: ast.AST | None) -> str:
+    match node:
+        case ast.Call(func=ast.Attribute(attr=name) | ast.Name(id=name)):
+            return name
+    return ""
+
+
+def _chooses_a_quantity(node: ast.AST) -> bool:
+    """As `by_name[metric].less_than(1)` does, or a relation under an `if`: the others then go unused."""
+    match node:
+        case ast.Attribute(value=ast.Subscript(), attr=name):
+            return name in _RELATIONS
+        case ast.If() | ast.IfExp() | ast.Match() | ast.BoolOp() | ast.Call(func=ast.Name(id="any")):
+            return any(_called(inner) in _MAKES_A_VERDICT for inner in ast.walk(node))
+    return False
 
 
 def _first_line(function: ast.FunctionDef) -> int:
@@ -66,7 +93,7 @@ def _functions(file: str) -> dict[str, list[ast.FunctionDef]]:
     return found
 
 
-def _always_true(test: ast.expr, has_verdicts: bool) -> str:
+def _always_true(test: ast.expr) -> str:
     match test:
         case ast.GeneratorExp():
             return "a generator"
@@ -74,13 +101,22 @@ def _always_true(test: ast.expr, has_verdicts: bool) -> str:
             return f"{name}(...)"
         case ast.Lambda():
             return "a lambda"
-        case ast.Tuple(elts=[_, *_]) | ast.List(elts=[_, *_]) | ast.Set() | ast.Dict(keys=[_, *_]):
-            return "a collection"
-        case ast.ListComp(generators=loops) | ast.SetComp(generators=loops) | ast.DictComp(generators=loops):
-            # Without verdicts, it may be meant to say that something is not empty.
-            return "a collection" if has_verdicts and not any(loop.ifs for loop in loops) else ""
+        case ast.Tuple(elts=members) | ast.List(elts=members) | ast.Set(elts=members):
+            return "a collection" if any(not isinstance(one, ast.Starred) for one in members) else ""
+        case ast.Dict(keys=keys):
+            return "a collection" if any(keys) else ""
+        case ast.ListComp(one, loops) | ast.SetComp(one, loops) | ast.DictComp(_, one, loops):
+            # One of plain data may be meant to say that something is not empty.
+            return "a collection" if _is_a_check(one) and not any(loop.ifs for loop in loops) else ""
         case ast.BoolOp(op=ast.Or(), values=[*_, ast.Constant(value=last)]) if last:
             return f"`or {last!r}`"
         case ast.BoolOp(values=values):
-            return next(filter(None, (_always_true(value, has_verdicts) for value in values)), "")
+            return next(filter(None, map(_always_true, values)), "")
     return ""
+
+
+def _is_a_check(node: ast.expr) -> bool:
+    match node:
+        case ast.Compare() | ast.BoolOp() | ast.UnaryOp(op=ast.Not()) | ast.Attribute(attr="outcome"):
+            return True
+    return _called(node) in ("bool", *_MAKES_A_VERDICT)

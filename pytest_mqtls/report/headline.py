@@ -2,14 +2,18 @@
 
 from collections import Counter
 
-from pytest_mqtls.store.summary import FIRST_NIGHT, Summary
+from pytest_mqtls.store.summary import FIRST_NIGHT, ONLY_LAST_FAILED, Summary
 
 _LEFT_OUT = {
     "not compared": "not compared",
     "missing part": "skipped for a missing part",
     "skipped": "skipped",
     "not run": "not run",
+    "deselected": "deselected",
+    "xfailed": "xfailed with no verdict",
+    "failed": "failed and ran again",
     "caught a rig fault": "caught a rig fault",
+    "caught a firmware failure": "caught a firmware failure",
 }
 
 
@@ -43,6 +47,7 @@ def qualifier(summary: Summary) -> str:
         return f"; {firsts[0]}"
     counts = Counter(_LEFT_OUT.get(one["status"], "") for one in summary.get("undecided", ()))
     parts = [f"{count} {'test' if count == 1 else 'tests'} {how}" for how, count in counts.items() if how]
+    parts += [notice for notice in notices(summary) if notice == ONLY_LAST_FAILED]
     if inconclusive := sum(verdict["outcome"] == "inconclusive" for verdict in summary["verdicts"]):
         parts.insert(0, f"{inconclusive} inconclusive")
     if any(verdict.get("identical") for verdict in summary["verdicts"]):

@@ -4,6 +4,7 @@ from typing import Any, NotRequired, TypedDict
 
 FIRST_NIGHT = "this is the first night of the rig"
 """Starts the notice that a rig has no night in the history."""
+ONLY_LAST_FAILED = "with --lf, tests that passed with an earlier build were not run"
 
 
 class Subject(TypedDict):

@@ -107,11 +107,12 @@ def team(tmp_path):
     return team
 
 
-def test_a_build_accepted_for_one_metric_is_no_base_for_a_new_one_that_it_made_worse(team):
-    team.accept("awake_time", 0.5, "40B")
-    new = gate("awake_time", replace(PLAIN, payload_bytes=41))
+def test_a_build_accepted_for_one_metric_is_no_base_for_a_new_one_that_it_made_worse(tmp_path):
+    team, old = Team(tmp_path), gate("awake_time", replace(PLAIN, payload_bytes=41))
+    team.night(3, old)
+    team.accept("awake_time", 0.5, "41B")
     for _ in range(2):
-        assert team.night(4, AWAKE, new) == ["holds", "regressed"]
+        assert team.night(4, old, AWAKE) == ["holds", "regressed"]
 
 
 @pytest.mark.parametrize("red_nights", [[AWAKE, CONNECT], [CONNECT]])

@@ -46,6 +46,9 @@ def test_slip_list_of_comparisons(rig):
 def test_slip_or_message(rig):
     assert regressed(rig) or "it regressed"
 
+def test_slip_verdict_as_the_message(rig):
+    assert holding(rig), rig.metric("awake_time", PLAIN).not_regressed()
+
 def test_slip_quantity_unused(rig):
     rig.metric("awake_time", PLAIN)
     assert holding(rig)
@@ -70,6 +73,20 @@ def test_fine_caught(rig):
 def test_fine_cycles_are_not_empty(esp8266):
     assert [cycle.id for cycle in esp8266.run(PLAIN, 1, 0)]
 
+def test_fine_data_are_not_empty(rig):
+    assert holding(rig)
+    trials = rig.measure(PLAIN).trials
+    assert [trial.firmware for trial in trials]
+    assert [*trials]
+
+def test_fine_either_quantity(rig):
+    awake, join = rig.metric("awake_time", PLAIN), rig.metric("join_time", PLAIN)
+    assert awake.less_than(9) or join.less_than(9)
+
+def test_fine_one_of_a_table(rig):
+    by_name = {name: rig.metric(name, PLAIN) for name in ("awake_time", "join_time")}
+    assert by_name["join_time"].less_than(9)
+
 @pytest.fixture
 def quantities(rig):
     return [rig.metric(name, PLAIN) for name in ("awake_time", "join_time")]
@@ -87,6 +104,7 @@ SLIPS = {
     "generator_in_a_helper": "a generator is true",
     "list_of_comparisons": "a collection is true",
     "or_message": "cannot fail",
+    "verdict_as_the_message": "only the assert's message",
     "quantity_unused": "was never used",
     "formula_unused": "was never used",
     "skip_after_a_regression": "and besides, skipped",
@@ -115,7 +133,7 @@ def test_other_uses_pass_but_no_headline_says_passed_above_a_regression(project)
     markdown = (result.folder / "summary.md").read_text()
     assert "regressed, though no test failed" in markdown.splitlines()[0]
     assert "not asserted" in markdown
-    assert [verdict["asserted"] for verdict in result.summary["verdicts"]] == [False, True, True, True]
+    assert [verdict["asserted"] for verdict in result.summary["verdicts"]] == [False, *[True] * 6]
 
 
 @pytest.mark.parametrize(
