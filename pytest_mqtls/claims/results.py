@@ -8,6 +8,7 @@ from typing import Any
 
 from pytest_mqtls.claims.arms import Sample
 from pytest_mqtls.errors import FirmwareFailure, RigFault, faults_of_the_host
+from pytest_mqtls.stats import battery
 from pytest_mqtls.stats.formula import Formula
 from pytest_mqtls.stats.verdicts import Finding
 from pytest_mqtls.store.history import Entry
@@ -63,6 +64,8 @@ class Results:
     samples: list[Sample] = field(default_factory=list)
     tonight: dict[str, Entry] = field(default_factory=dict)
     """What a nightly gate adds to the history."""
+    batteries: dict[str, tuple[float, battery.Use]] = field(default_factory=dict)
+    """By workload, the capacity in mAh that a test has given, and the rest of what it supplied."""
     rig_seconds: float = 0.0
     out_of_time: bool = False
     fault: str = ""

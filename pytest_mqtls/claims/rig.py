@@ -100,6 +100,7 @@ class Rig:
         metrics.find(workload.kind, "energy_per_wake")  # only a device runs on a battery
         workload.check_metric("battery_days")
         use = battery.Use.of(capacity_mah, voltage_v, usable, period_s, sleep_current_a)
+        self._judge.loop.journal.current.batteries[str(workload)] = (float(capacity_mah), use)
         return Quantity(self._judge, Term("battery_days", battery.days_metric(use), arm))
 
     def measure(self, workload: Workload, trials: int | None = None) -> Measurement:

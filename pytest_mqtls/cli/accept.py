@@ -61,7 +61,7 @@ def _limit(text: str, workload: str, up_to: float | None) -> Limit:
 
 
 def _check_name(metric: str, slip_likeness: float) -> None:
-    known = sorted({*catalogue("scenario"), *catalogue("product")})
+    known = sorted({*catalogue("scenario"), *catalogue("product"), "battery_days"})
     if metric in known:
         return
     if close := get_close_matches(metric, known, n=1, cutoff=slip_likeness):

@@ -8,8 +8,10 @@ import click
 
 from pytest_mqtls.cli._shared import json_option, note, print_json
 from pytest_mqtls.gate.bisect.search import Found, first_bad
+from pytest_mqtls.report import terminal
 from pytest_mqtls.rig.project import find_project
 from pytest_mqtls.rig.session import sigterm_interrupts
+from pytest_mqtls.store.runs import read_summary
 
 
 class _WithPytestArguments(click.Command):
@@ -53,11 +55,20 @@ def _lines(found: Found, bad: str) -> list[str]:
         lines = [f"The first commit that fails is {last}", f"It is not blamed: {found.doubt}."]
     else:
         lines = [f"The first bad commit is {last}"]
-    lines += ["", *(f"  {one.figure or one.test}" for one in sorted(found.symptoms)), ""]
+    lines += ["", *_what_is_wrong(found), ""]
     if found.unexplained:
         others = ", ".join(sorted({symptom.figure or symptom.test for symptom in found.unexplained}))
         lines.append(f"Not explained by this commit: {others}. Search on from {last.id[:12]} to {bad}.")
     return [*lines, f"It took {found.gates} gates. The report is {found.evidence.folder / 'report.html'}"]
+
+
+def _what_is_wrong(found: Found) -> list[str]:
+    step = found.evidence
+    lines = [line.text for line in terminal.explanations(read_summary(step.folder))]
+    for symptom in sorted(found.symptoms - step.with_outcome("regressed")):
+        refuted = f"refuted: {symptom.figure}"
+        lines.append(refuted if symptom.figure else step.stopped_by("firmware")[symptom.test])
+    return list(dict.fromkeys(lines))
 
 
 def _record(found: Found) -> dict[str, Any]:

@@ -33,7 +33,7 @@ def command(folder: Path, history: Path | None, figures: Path | None, as_json: b
         raise BadInput(f"{history} holds no nights: name the folder that --mqtls-history was given")
     run = read_run(folder, may_be_empty=True)
     try:
-        sections = write_reports(folder, history, run.trials)
+        sections = write_reports(folder, history, run.trials, notices=run.warnings)
         files = [folder / name for name in ("report.html", "trials.csv", "summary.md")]
         files += _save(sections, figures) if figures else ()
     except OSError as error:

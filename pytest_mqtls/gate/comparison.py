@@ -122,7 +122,9 @@ def lacking(base: Base, formula: Formula) -> str:
 
 
 def against(rule: Regression, base_name: str) -> Regression:
-    return replace(rule, statement=phrase(rule.formula, f"not {rule.detect * 100:g}% worse than {base_name}"))
+    """A value fails from half of `detect` on, so that a regression of the whole of it is surely caught."""
+    limit = f"not {rule.detect * 50:g}% worse than {base_name} (half of detect={rule.detect * 100:g}%)"
+    return replace(rule, statement=phrase(rule.formula, limit))
 
 
 def compared(rule: Regression, base: Base | None = None, sample: Sample | None = None) -> Compared:

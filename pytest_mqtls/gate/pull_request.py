@@ -28,7 +28,7 @@ class PullRequest:
             return finding
         names = {term.name for term in terms(rule.formula)}
         misses = [
-            f"{FOLDER}/{file} does not count: no workload here has {limit.workload!r} in its name"
+            f"no workload here has {limit.workload!r} in its name, so {FOLDER}/{file} does not count"
             for file, one in self._added.items()
             for limit in one.limits
             if limit.metric in names and not allowances([one], rule.formula)

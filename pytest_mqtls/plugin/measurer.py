@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from contextlib import ExitStack, suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from pytest_mqtls.plugin.slips import slip_in
 from pytest_mqtls.plugin.workers import Controller, OwnController, XdistController
 from pytest_mqtls.rig.session import Station
 from pytest_mqtls.store.history import read_nights
+from pytest_mqtls.store.summary import Battery
 
 
 class Measurer:
@@ -109,13 +111,14 @@ class Measurer:
             next((claim.refuted_on[name] for name in names if name in claim.refuted_on), None),
             slip=slip,
         )
+        rig = names[0] if names else ""
         shown = {
             "test": item.nodeid,
             "claim": claim.id,
             "published": claim.published,
             "decides": claim.decides,
             "expected": getattr(report, "wasxfail", ""),
-            "rig": names[0] if names else "",
+            "rig": rig,
         }
         records = [{**shown, **answer.record()} for answer in results.shown]
         Measured(
@@ -126,12 +129,16 @@ class Measurer:
             claim.decides,
             records,
             cause=cause_of(call.excinfo.value if call.excinfo else None),
-            rig=names[0] if names else "",
+            rig=rig,
             parts=station.parts.identity() if station else {},
             rig_seconds=results.rig_seconds,
             out_of_time=results.out_of_time,
             spoiled=results.spoiled,
             tonight={key: {**entry, "test": item.nodeid} for key, entry in results.tonight.items()},
+            batteries=[
+                Battery(rig=rig, workload=workload, capacity_mah=capacity_mah, use=asdict(use))
+                for workload, (capacity_mah, use) in results.batteries.items()
+            ],
             timings=benchmark.timings(results.samples) if benchmark.wanted(self._config) else [],
         ).attach_to(report)
         self._controller.flush()

@@ -128,7 +128,15 @@ class Recorder:
             report.longrepr = f"rig fault: {message}"
             Measured(crashitem, "rig fault", message).attach_to(report)
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        with self._mutex:
+            self.progress.between_tests(nodeid)
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        with self._mutex:
+            self.progress.erase()
         result = measured_in(report)
         if result is None:
             return
@@ -138,6 +146,8 @@ class Recorder:
             whole = ended and self._options.budget_s is None
             self.progress.finished(report.nodeid, result.rig_seconds if whole and result.rig else None)
             benchmark.add(self._config, result.timings)
+            known = self.run.summary.setdefault("batteries", [])
+            known += [battery for battery in result.batteries if battery not in known]
             if result.rig:
                 self.run.summary["parts"].setdefault(result.rig, {}).update(result.parts)
             if result.spoiled or (result.out_of_time and self._options.history):
@@ -163,6 +173,7 @@ class Recorder:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
+        self.progress.erase()
         try:
             yield
         except OSError as error:  # from pytest's own cache, or its JUnit file
@@ -218,10 +229,8 @@ class Recorder:
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         summary = self.run.summary
         terminalreporter.section("mqtls")
-        for line, outcome in terminal.verdict_table(summary, details=self._config.get_verbosity() > 0):
-            terminalreporter.line(
-                line, red=outcome in ("refuted", "regressed"), yellow=outcome == "inconclusive"
-            )
+        for text, colour in terminal.run_summary(summary, verbose=self._config.get_verbosity() > 0):
+            terminalreporter.line(text, **({colour: True} if colour else {}))
         tests: dict[tuple[str, str], list[str]] = defaultdict(list)
         for one in summary.get("undecided", ()):
             if one["status"] not in ("failed", "skipped"):  # pytest has shown those

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pytest
 
 from pytest_mqtls.store.history import Entry
-from pytest_mqtls.store.summary import Undecided
+from pytest_mqtls.store.summary import Battery, Undecided
 
 
 class Collected(NamedTuple):
@@ -37,6 +37,7 @@ class Measured:
     out_of_time: bool = False
     spoiled: bool = False
     tonight: dict[str, Entry] = field(default_factory=dict)
+    batteries: list[Battery] = field(default_factory=list)
     timings: list[dict[str, Any]] = field(default_factory=list)
     """For pytest-benchmark."""
 

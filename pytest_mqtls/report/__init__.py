@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_mqtls.report import markdown, page, spreadsheet
+from pytest_mqtls.report.explain.accepting import accept_command
+from pytest_mqtls.report.explain.causes import explanations
+from pytest_mqtls.report.explain.pairs import pairs_of
 from pytest_mqtls.report.panels import Section
 from pytest_mqtls.store.files import write_atomically
 from pytest_mqtls.store.ledger import read_run
@@ -17,15 +20,23 @@ def write_reports(
     history: Path | None = None,
     trials: Sequence[Trial] | None = None,
     summary: Summary | None = None,
+    notices: Sequence[str] = (),
 ) -> list[Section]:
     """Everything in a run's folder that can be made again from its summary and its trials.
 
-    A caller that holds the `trials` and `summary` saves reading them. Returns the page's sections of figures.
+    A caller that holds the `trials` and `summary` saves reading them, and that summary gains the
+    explanations. Returns the page's sections of figures.
     """
     summary = summary or read_summary(folder)
-    trials = read_run(folder, may_be_empty=True).trials if trials is None else trials
+    if trials is None:
+        stored = read_run(folder, may_be_empty=True)
+        trials, notices = stored.trials, stored.warnings
+    pairs = pairs_of(summary, trials, folder)
+    summary["explanations"] = explanations(summary, pairs)
+    if command := accept_command(summary):
+        summary["accept"] = command
     write_atomically(folder / "trials.csv", spreadsheet.trials_csv(trials))
-    html, sections = page.render(summary, trials, folder, history)
+    html, sections = page.render(summary, trials, pairs, folder, history, notices)
     write_atomically(folder / "report.html", html)
-    write_atomically(folder / "summary.md", markdown.summary(summary))
+    write_atomically(folder / "summary.md", markdown.summary(summary, notices))
     return sections

@@ -2,7 +2,7 @@
 
 import math
 
-from pytest_mqtls.report import panels
+from pytest_mqtls.report import panels, plain
 from pytest_mqtls.report.panels import Part
 from pytest_mqtls.report.wording import Record
 from pytest_mqtls.stats.cell import GUARDS
@@ -31,7 +31,7 @@ def shares(figure: Record) -> dict[str, float]:
 
 def parts(figure: Record) -> list[Part]:
     return [
-        Part(source, share, f"{share:.0%}", _COLOURS.get(source, panels.GREY))
+        Part(plain.source(source), share, f"{share:.0%}", _COLOURS.get(source, panels.GREY))
         for source, share in shares(figure).items()
         if share >= 0.005
     ]

@@ -3,9 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from pytest_mqtls.report import scale, wording
+from pytest_mqtls.report import gates, plain, scale, verdicts, wording
 from pytest_mqtls.report.wording import Record
+from pytest_mqtls.store.summary import Summary
 
 
 @dataclass(frozen=True)
@@ -13,37 +15,92 @@ class Claim:
     id: str
     title: str
     verdicts: Sequence[Record]
-    scale: scale.Scale
-    """One for all its verdicts, so that they can be compared."""
 
     @property
     def outcome(self) -> str:
+        """The worst."""
         return next(iter(tally(self.verdicts)))
 
+    @property
+    def counts(self) -> str:
+        if len(self.verdicts) == 1:
+            return self.outcome
+        return ", ".join(wording.counted(outcome, count) for outcome, count in tally(self.verdicts).items())
 
-def tally(verdicts: Iterable[Record]) -> dict[str, int]:
-    counts = Counter(map(wording.outcome, verdicts))
+    @cached_property
+    def scales(self) -> dict[str, scale.Scale]:
+        """One for each unit, so that its verdicts can be compared."""
+        figures: dict[str, list[float | None]] = defaultdict(list)
+        for verdict in self.verdicts:
+            figures[verdict["unit"]] += [verdict[key] for key in ("value", "low", "high", "above", "below")]
+            if gate := gates.compared(verdict):  # room on the better side too, for the mark "no change"
+                figures[verdict["unit"]].append(1 / gates.limits(gate)[1])
+        return {unit: scale.around(known, ratios=not unit) for unit, known in figures.items()}
+
+    @property
+    def values(self) -> str:
+        """From the least to the greatest, for each unit."""
+        ranges = []
+        for unit in dict.fromkeys(verdict["unit"] for verdict in self.verdicts):
+            known = [one for one in self.verdicts if one["unit"] == unit and one["value"] is not None]
+            if known:
+                ends = (pick(one["value"] for one in known) for pick in (min, max))
+                in_percent = all(map(gates.compared, known))
+                said = dict.fromkeys(
+                    gates.percent(end) if in_percent else scale.rounded(end, 3) for end in ends
+                )
+                ranges.append(
+                    f"{' to '.join(said)} {unit}".strip() + "*" * any(one["modelled"] for one in known)
+                )
+        return ", ".join(ranges)
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(warning for one in self.verdicts for warning in verdicts.warnings(one)))
+
+    @property
+    def excuses(self) -> list[str]:
+        """Why it is expected to be refuted here."""
+        return list(
+            dict.fromkeys(
+                one["expected"] for one in self.verdicts if wording.outcome(one) == wording.EXPECTED
+            )
+        )
+
+
+def shown(summary: Summary) -> list[Record]:
+    """The run's verdicts. Beside a regression, a gain in another metric is no improvement, and only holds."""
+    if not any(verdict["outcome"] == "regressed" for verdict in summary["verdicts"]):
+        return list(summary["verdicts"])
+    return [
+        {**one, "change": "none", "notes": [note for note in one["notes"] if not note.startswith("improved")]}
+        if one.get("change") == "improved"
+        else one
+        for one in summary["verdicts"]
+    ]
+
+
+def tally(records: Iterable[Record]) -> dict[str, int]:
+    counts = Counter(map(wording.outcome, records))
     return {outcome: counts[outcome] for outcome in wording.OUTCOMES if counts[outcome]}
 
 
-def claims(verdicts: Iterable[Record]) -> list[Claim]:
-    groups: dict[tuple[str, str, str], list[Record]] = defaultdict(list)
-    for verdict in verdicts:
+def totals(summary: Summary) -> str:
+    counts = ", ".join(wording.counted(outcome, count) for outcome, count in tally(shown(summary)).items())
+    return f"verdicts: {counts or 'none'}; {wording.effort(summary)}"
+
+
+def claims(summary: Summary) -> list[Claim]:
+    groups: dict[tuple[str, str], list[Record]] = defaultdict(list)
+    for verdict in shown(summary):
         function = str(verdict["test"] or "").partition("[")[0]
-        groups[verdict["claim"] or "", function or verdict["statement"], verdict["unit"]].append(verdict)
+        groups[verdict["claim"] or "", function or verdict["statement"]].append(verdict)
     found = []
-    for (claim, name, unit), group in groups.items():
-        figures = [verdict[key] for verdict in group for key in ("value", "low", "high", "above", "below")]
-        title = name.rpartition("::")[2].removeprefix("test_").replace("_", " ") if group[0]["test"] else name
+    for (claim, name), group in groups.items():
+        if group[0]["test"]:
+            title = plain.capital(plain.spelt(name.rpartition("::")[2].removeprefix("test_")))
+        else:
+            title = plain.words(name)
         group.sort(key=lambda verdict: wording.OUTCOMES.index(wording.outcome(verdict)))
-        found.append(Claim(claim, _sentence(title), group, scale.around(figures, ratios=not unit)))
+        found.append(Claim(claim, title, group))
     return sorted(found, key=lambda claim: wording.OUTCOMES.index(claim.outcome))
-
-
-def _sentence(title: str) -> str:
-    """Python's names are in lower case; these words are not."""
-    spelt = {
-        word.lower(): word for word in ("TLS", "QoS", "RSA", "ECDSA", "ECDHE", "ECC", "MQTT", "HTTP", "HTTPS")
-    }
-    said = " ".join(spelt.get(word, word) for word in title.split(" "))
-    return said if "(" in said else said[:1].upper() + said[1:]

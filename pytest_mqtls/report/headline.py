@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from pytest_mqtls.report import gates
 from pytest_mqtls.store.summary import FIRST_NIGHT, ONLY_LAST_FAILED, Summary
 
 _LEFT_OUT = {
@@ -55,6 +56,12 @@ def qualifier(summary: Summary) -> str:
     return f" ({'; '.join(parts)})" if parts else ""
 
 
+def commit(summary: Summary) -> str:
+    """Of what was measured."""
+    uncommitted = "subject" in summary and summary["subject"]["uncommitted"]
+    return f"{summary['commit'][:12]}{' with uncommitted changes' * uncommitted}" if summary["commit"] else ""
+
+
 def subject(summary: Summary) -> dict[str, str]:
     """The project, firmware, rig, base and history, as people read them."""
     if "subject" not in summary:
@@ -62,9 +69,12 @@ def subject(summary: Summary) -> dict[str, str]:
     meant = summary["subject"]
     project, base = meant["project"], meant["base"] or "none"
     if meant["commit"]:
-        project += f", commit {meant['commit'][:12]}" + " with uncommitted changes" * meant["uncommitted"]
+        project += f", commit {commit(summary)}"
     if meant["base_commit"]:
         base += f", commit {meant['base_commit'][:12]}"
+    for gate in filter(None, map(gates.compared, summary["verdicts"]) if meant["history"] else ()):
+        if gate["base_commit"]:
+            base = f"{gate['base']}, commit {gate['base_commit'][:12]}"
     history = meant["history"] or "none"
     return {
         "project": project,

@@ -7,11 +7,11 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pytest_mqtls import units
-from pytest_mqtls.report import budget, claims, headline, scale, wording
+from pytest_mqtls.report import budget, claims, gates, headline, plain, scale, verdicts, wording
+from pytest_mqtls.report.explain.pairs import Pair
 from pytest_mqtls.report.measured import measured
 from pytest_mqtls.report.panels import Section
-from pytest_mqtls.report.sections import choice, curves, cycle, figures, handshakes, nights, suites
-from pytest_mqtls.stats.verdicts import published_lines
+from pytest_mqtls.report.sections import builds, choice, curves, cycle, figures, handshakes, nights, suites
 from pytest_mqtls.store.summary import Summary
 from pytest_mqtls.trials import Trial
 
@@ -28,36 +28,50 @@ _TEMPLATES.globals |= {
     "wording": wording,
     "tally": claims.tally,
     "duration": units.duration,
-    "published_lines": published_lines,
+    "gates": gates,
+    "plain": plain,
+    "said": verdicts,
     "data_uri": lambda svg: "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode(),
 }
 
 
 def render(
-    summary: Summary, trials: Sequence[Trial], folder: Path, history: Path | None
+    summary: Summary,
+    trials: Sequence[Trial],
+    pairs: Sequence[Pair],
+    folder: Path,
+    history: Path | None,
+    notices: Sequence[str],
 ) -> tuple[str, list[Section]]:
     everything = measured(trials)
     possible = (
+        builds.section(summary, pairs),
         choice.section(folder),
         curves.under_loss(everything),
         curves.efficiency(everything),
+        curves.other_fields(everything),
         handshakes.ecc_against_rsa(everything),
         handshakes.steps(everything),
         suites.section(everything, folder),
-        cycle.section(everything, folder),
+        cycle.section(everything, pairs, folder),
         figures.budgets(everything),
         nights.section(summary, history),
         figures.tables(everything),
     )
     sections = [section for section in possible if section.panels]
+    # Under a red gate the reader wants the cause before the verdicts.
+    first = [one for one in sections[:1] if one.anchor == "builds" and summary.get("explanations")]
     html = _TEMPLATES.get_template("page.html").render(
         run=summary,
         state=headline.state(summary),
         qualifier=headline.qualifier(summary),
         subject=headline.subject(summary),
-        notices=headline.notices(summary),
-        claims=claims.claims(summary["verdicts"]),
-        sections=sections,
+        notices=[*headline.notices(summary), *notices],
+        commit=headline.commit(summary),
+        shown=claims.shown(summary),
+        claims=claims.claims(summary),
+        first=first,
+        sections=sections[len(first) :],
         meters=list(dict.fromkeys(meter for one in everything for meter in one.trials[0].meters.values())),
         modelled=any(one.trials[0].modelled for one in everything)
         or any(verdict["modelled"] for verdict in summary["verdicts"]),

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from pytest_mqtls.report import plain
 from pytest_mqtls.report.wording import Record
 
 # After Okabe and Ito, who chose them to stay apart for colour-blind readers.
@@ -23,12 +24,11 @@ def colour_of(transport: str) -> str:
 
 
 def words(metric: str) -> str:
-    return metric.replace("_", " ").replace("cpu", "CPU").replace("wire bytes", "bytes on the wire")
+    return plain.spelt(metric).replace("wire bytes", "bytes on the wire")
 
 
 def heading(metric: str) -> str:
-    said = words(metric)
-    return said[:1].upper() + said[1:]
+    return plain.capital(words(metric))
 
 
 @dataclass(frozen=True)
@@ -92,9 +92,34 @@ class Table:
     rows: Sequence[Sequence[str | Record]]
     """A record is shown as its value over its band."""
     folded: bool = False
+    subtitle: str = ""
+    beside_picture: bool = False
 
 
-Panel = Picture | Bars | Stacks | Table
+@dataclass(frozen=True)
+class Frame:
+    """A function in a flame graph, with all that it called."""
+
+    name: str
+    width: float
+    """As a share of its caller's."""
+    heat: float
+    """From -1 to 1: its change, against the largest in the graph."""
+    change: str
+    details: str
+    callees: Sequence["Frame"]
+
+
+@dataclass(frozen=True)
+class Flames:
+    kind: ClassVar[str] = "flames"
+    title: str
+    subtitle: str
+    root: Frame
+    caption: str
+
+
+Panel = Picture | Bars | Stacks | Table | Flames
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """Figures with axes, as SVG. Each holds its own title, legend and mark of a model, so it can stand alone."""
 
 import io
-import textwrap
 import warnings
+from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import accumulate, cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from pytest_mqtls.report.wording import Record
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from numpy.typing import NDArray
 
 _INK = "#1f2328"
 _STYLE: dict[Any, Any] = {
@@ -40,8 +41,8 @@ _STYLE: dict[Any, Any] = {
     "ytick.color": GREY,
     "ytick.left": False,
 }
-_WIDTH_IN, _PLOT_IN, _BOTTOM_IN, _TITLES_IN, _LEGEND_ROW_IN = 3.9, 1.85, 0.48, 0.58, 0.18
-_LEGEND_CHARACTERS = 54
+_WIDTH_IN, _PLOT_IN, _BOTTOM_IN, _TITLE_IN, _ROW_IN, _GAP_IN = 3.9, 1.85, 0.48, 0.28, 0.17, 0.13
+_WIDTH_EM = 30
 _MOST_TICKS = 7
 
 
@@ -66,11 +67,13 @@ class _Drawing:
     def __init__(self, titles: Titles, legend: Sequence[str]) -> None:
         from matplotlib.figure import Figure  # takes half a second, which a run with no figures is spared
 
-        self._titles, self._legend = titles, [_short(name, _LEGEND_CHARACTERS - 6) for name in legend]
-        widest = max(map(len, self._legend), default=0) + 6
-        self._columns = max(1, _LEGEND_CHARACTERS // widest)
+        self._titles, self._legend = titles, [_lines(name, _WIDTH_EM - 3, 1)[0] for name in legend]
+        widest_em = max(map(_width_em, self._legend), default=0) + 3.2
+        self._columns = max(1, int(_WIDTH_EM // widest_em))
+        self._subtitle = _lines(titles.subtitle, _WIDTH_EM, 2) + ["modelled, not measured"] * titles.modelled
+        self._legend_in = _TITLE_IN + _ROW_IN * len(self._subtitle)
         rows = -(-len(legend) // self._columns)
-        self._height_in = _BOTTOM_IN + _PLOT_IN + _TITLES_IN + _LEGEND_ROW_IN * rows
+        self._height_in = _BOTTOM_IN + _PLOT_IN + self._legend_in + _ROW_IN * rows + _GAP_IN
         self._figure = Figure(figsize=(_WIDTH_IN, self._height_in))
         self.axes: Axes = self._figure.add_axes(
             (0.16, _BOTTOM_IN / self._height_in, 0.81, _PLOT_IN / self._height_in)
@@ -81,18 +84,21 @@ class _Drawing:
     def picture(self, caption: str = "") -> Picture:
         titles, figure = self._titles, self._figure
         mark = "modelled, not measured" * titles.modelled
-        figure.text(0.01, self._down(0.17), _short(titles.title, 44), color=_INK, size=10.5, weight="bold")
-        figure.text(0.01, self._down(0.36), _short(titles.subtitle, 58 - len(mark)), color=GREY)
-        figure.text(0.97, self._down(0.36), mark, color=GREY, style="italic", ha="right")
+        title = _lines(titles.title, _WIDTH_EM * 0.78, 1)[0]  # it is larger, and bold
+        figure.text(0.01, self._down(0.17), title, color=_INK, size=10.5, weight="bold")
+        for row, text in enumerate(self._subtitle):
+            style = "italic" if text == mark else "normal"
+            figure.text(0.01, self._down(0.36 + _ROW_IN * row), text, color=GREY, style=style)
         figure.text(0.565, 0.06 / self._height_in, titles.x, color=GREY, ha="center")
         middle = (_BOTTOM_IN + _PLOT_IN / 2) / self._height_in
         factor, unit = prefix(max(map(abs, self.axes.get_ylim())), titles.unit)
         self.axes.yaxis.set_major_formatter(lambda value, _: _tick(value * factor))
-        label = _short(f"{titles.y} ({unit})" if unit else titles.y, 32)
+        label = _lines(titles.y, 14, 1)[0] + f" ({unit})" * bool(unit)
         figure.text(0.01, middle, label, color=GREY, rotation=90, va="center")
         if self._legend:
+            corner = (0.01, self._down(self._legend_in))
             figure.legend(
-                self.handles, self._legend, loc="upper left", bbox_to_anchor=(0.01, self._down(0.45)),
+                self.handles, self._legend, loc="upper left", bbox_to_anchor=corner,
                 ncols=self._columns, frameon=False, labelcolor=_INK, borderpad=0, borderaxespad=0,
                 columnspacing=1.1, handlelength=1.5, handletextpad=0.5, labelspacing=0.4,
             )  # fmt: skip
@@ -113,12 +119,22 @@ def _drawing(titles: Titles, legend: Sequence[str] = ()) -> Iterator[_Drawing]:
         yield _Drawing(titles, legend)
 
 
-def lines(titles: Titles, series: Sequence[Line], caption: str, *, doubling: bool = False) -> Picture:
-    """Values with their bands. `doubling` is for an x axis of sizes that grow by factors."""
-    xs = sorted({x for line in series for x in line.points})
+def lines(
+    titles: Titles,
+    series: Sequence[Line],
+    caption: str,
+    beside: Sequence[Record],
+    xs: Sequence[float],
+    *,
+    doubling: bool = False,
+) -> Picture:
+    """Values with their bands, on a scale that also holds those `beside` them, and all of `xs`.
+
+    `doubling` is for an x axis of sizes that grow by factors.
+    """
     place = dict(zip(xs, np.log2(xs) if doubling else xs, strict=True))
     span = place[xs[-1]] - place[xs[0]]
-    figures = [figure for line in series for figure in line.points.values()]
+    figures = [*beside, *(figure for line in series for figure in line.points.values())]
     largest = max(figure["value"] for figure in figures)
     # One wild band must not flatten the rest.
     top = 1.06 * min(2 * largest, max(figure["high"] or largest for figure in figures)) or 1.0
@@ -136,6 +152,7 @@ def lines(titles: Titles, series: Sequence[Line], caption: str, *, doubling: boo
             )
         shown = xs[:: -(-len(xs) // _MOST_TICKS)]
         axes.set_xticks([place[x] for x in shown], [_tick(x) for x in shown])
+        axes.set_xlim(place[xs[0]] - 0.07 * span, place[xs[-1]] + 0.07 * span)
         axes.set_ylim(min(0.0, *(figure["value"] for figure in figures)), top)
         return drawing.picture(caption)
 
@@ -160,21 +177,42 @@ def scatter(
         return drawing.picture(caption)
 
 
+def steps_of(stored: Record) -> "tuple[NDArray[np.float64], NDArray[np.float64]]":
+    """A stored trace's times and powers. Each power holds until the next time, so there is one more time."""
+    times_s = np.array([*(at_s for at_s, _ in stored["trace"]), stored["duration_s"]])
+    return times_s, np.array([watts for _, watts in stored["trace"]])
+
+
 def trace(
     titles: Titles,
-    times_s: Sequence[float],
-    powers: Sequence[float],
+    stored: Record,
     phases: Mapping[str, tuple[float, float]],
+    corner: tuple[float, float],
     caption: str,
 ) -> Picture:
-    """Each power holds from its time to the next, so there is one more time."""
+    """`corner` is the time and the power up to which the axes reach."""
+    times_s, powers_w = steps_of(stored)
     with _drawing(titles, list(phases)) as drawing:
         axes = drawing.axes
-        for (start_s, end_s), colour in zip(phases.values(), cycle(COLOURS)):
+        for number, (start_s, end_s) in enumerate(phases.values()):
+            colour = COLOURS[number % len(COLOURS)]
             drawing.handles.append(axes.axvspan(start_s, end_s, color=colour, alpha=0.25, linewidth=0))
-        axes.stairs(powers, times_s, color=_INK, baseline=None, linewidth=1.2, clip_on=False, zorder=3)
-        axes.set_xlim(times_s[0], times_s[-1])
-        axes.set_ylim(min(0.0, *powers), 1.1 * max(powers) if max(powers) > 0 else 1.0)
+        axes.stairs(powers_w, times_s, color=_INK, baseline=None, linewidth=1.2, clip_on=False, zorder=3)
+        axes.set_xlim(0, corner[0])
+        axes.set_ylim(min(0.0, powers_w.min()), 1.1 * corner[1] if corner[1] > 0 else 1.0)
+        return drawing.picture(caption)
+
+
+def overlay(titles: Titles, base: Record, candidate: Record, until_s: float, caption: str) -> Picture:
+    """The base is an area and the candidate a line, so that both show where they agree."""
+    (old_s, old_w), (new_s, new_w) = steps_of(base), steps_of(candidate)
+    with _drawing(titles, ["base", "candidate"]) as drawing:
+        axes = drawing.axes
+        drawing.handles.append(axes.stairs(old_w, old_s, color=BLUE, alpha=0.3, fill=True, linewidth=0))
+        drawing.handles.append(axes.stairs(new_w, new_s, color=RED, baseline=None, linewidth=1.2, zorder=3))
+        axes.set_xlim(0, until_s)
+        top_w = max(old_w.max(), new_w.max(), 1e-9)
+        axes.set_ylim(min(-0.01 * top_w, old_w.min(), new_w.min()), 1.1 * top_w)
         return drawing.picture(caption)
 
 
@@ -190,7 +228,7 @@ def trend(
         for edge in edges[1:-1]:
             axes.axvline(edge, color=RED, linestyle="--", linewidth=1.2)
         shown = sorted({0, (len(values) - 1) // 2, len(values) - 1})
-        axes.set_xticks(shown, [_short(dates[index], 10) for index in shown])
+        axes.set_xticks(shown, [_lines(dates[index], 7, 1)[0] for index in shown])
         axes.set_xlim(-0.13 * len(values) - 0.5, 1.13 * len(values) - 0.5)
         low, high = min(values), max(values)
         margin = max(0.15 * (high - low), 0.03 * abs(high)) or 1.0  # noise must not fill the whole height
@@ -198,10 +236,25 @@ def trend(
         return drawing.picture(caption)
 
 
-def _short(text: str, characters: int) -> str:
-    """XML has no way to hold a control character."""
-    printable = "".join(char if char.isprintable() else " " for char in text)
-    return "".join(textwrap.wrap(printable, characters, max_lines=1, placeholder=" …"))
+def _lines(text: str, width_em: float, most: int) -> list[str]:
+    """Wrapped, and cut after so many lines. XML has no way to hold a control character."""
+    rest = "".join(char if char.isprintable() else " " for char in text).strip()
+    lines: list[str] = []
+    while _width_em(rest) > width_em:
+        fitting = bisect(list(accumulate(map(_width_em, rest[: int(4 * width_em)]))), width_em - 1)
+        if len(lines) == most - 1:
+            return [*lines, f"{rest[:fitting].rstrip()}…"]
+        end = rest.rfind(" ", fitting // 2, fitting + 1)
+        lines.append(rest[: end if end > 0 else fitting])
+        rest = rest[len(lines[-1]) :].lstrip()
+    return [*lines, rest]
+
+
+def _width_em(text: str) -> float:
+    """At most about this wide, in the fonts that a browser may choose."""
+    wide = sum(char in "mwMW@%" or not char.isascii() for char in text)
+    narrow = sum(char in " .,:;/()fijlrt" for char in text)
+    return 0.58 * len(text) + 0.42 * wide - 0.26 * narrow + 0.15 * sum(map(str.isupper, text))
 
 
 def _tick(value: float) -> str:

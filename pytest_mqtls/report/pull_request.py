@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from pytest_mqtls.report.markdown import CODE
+
 COMMENT_BYTES = 65_536
 JOB_SUMMARY_BYTES = 1_048_576
 
@@ -13,9 +15,13 @@ _HARMLESS = {
     "<": "&lt;", "&": "&amp;", "@": f"@{_BREAK}", "://": f":{_BREAK}//", "www.": f"www{_BREAK}.",
     "\\": "\\\\", "[": "\\[", "`": "\\`",
 }  # fmt: skip
+# A command stays as it is only where it surely is code: alone, after a paragraph that is no list's item.
+_COMMAND = rf"\n\n[A-Z][a-z ,]+:\n\n{CODE}mqtls [ -~]*(?=\n\n)"
+_OURS = rf"{_COMMAND}|<details><summary>[\d,]+ [a-z]+</summary>(?=\n\n)|</details>"
 # First what `markdown.summary` writes itself, which stays as it is.
 _ACTIVE = re.compile(
-    rf"(\\[\\`*\[\]|#~$_]|&lt;|&gt;|&amp;|<br>|@{_BREAK}|:{_BREAK}//)|{'|'.join(map(re.escape, _HARMLESS))}"
+    rf"({_OURS}|\\[\\`*\[\]|#~$_]|&lt;|&gt;|&amp;|<br>|@{_BREAK}|:{_BREAK}//)"
+    rf"|{'|'.join(map(re.escape, _HARMLESS))}"
 )
 
 
@@ -30,7 +36,7 @@ def comment(folder: Path, gate: str, commit: str, result: str, run_url: str) -> 
 
 
 def summary(folder: Path, most_bytes: int = JOB_SUMMARY_BYTES) -> str:
-    """With no HTML, link, image or mention left. Its worst verdicts come first, so the end is what is cut."""
+    """With no link, image, mention or HTML but folds. The worst comes first, so the end is what is cut."""
     file = folder / "summary.md"
     if file.is_symlink() or not file.is_file():
         return _MISSING

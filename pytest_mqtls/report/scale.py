@@ -1,8 +1,9 @@
 """Where figures lie along a row of the page, and in which unit they are shown."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from statistics import median
 
 from pytest_mqtls.report.wording import Record
 
@@ -46,8 +47,52 @@ def prefix(size: float, unit: str) -> tuple[float, str]:
     return (1e3, f"m{unit}") if size >= 5e-4 else (1e6, f"µ{unit}")
 
 
-def prefixed(figure: Record) -> Record:
-    factor, unit = prefix(abs(figure["value"] or 0), figure["unit"])
+def rounded(figure: float, digits: int) -> str:
+    """To so many significant digits, but with every digit before the point."""
+    return f"{figure:,.0f}" if abs(figure) >= 10 ** (digits - 1) else f"{figure:.{digits}g}"
+
+
+def amount(figure: float, unit: str) -> str:
+    factor, shown = prefix(abs(figure), unit)
+    return f"{rounded(figure * factor, 3)} {shown}"
+
+
+def amounts(first: float, second: float, unit: str) -> tuple[str, str, str]:
+    """Both in one unit, with the same decimals, and enough of them to tell the two apart."""
+    factor, shown = prefix(max(abs(first), abs(second)), unit)
+    first, second = first * factor, second * factor
+    if first == round(first) and second == round(second):
+        return f"{first:,.0f}", f"{second:,.0f}", shown
+    decimals = max(0, 2 - math.floor(math.log10(max(abs(first), abs(second)))))
+    decimals += abs(second - first) < 10 ** (1 - decimals) and first != second
+    return f"{first:,.{decimals}f}", f"{second:,.{decimals}f}", shown
+
+
+def prefixed(figure: Record, beside: Iterable[Record] = ()) -> Record:
+    """In the unit that suits it together with the figures `beside` it."""
+    return _in_unit_for(_usual_size(list(beside) or [figure]), figure)
+
+
+def in_column_units(rows: Sequence[Sequence[str | Record]]) -> list[list[str | Record]]:
+    """All figures of a column get one unit."""
+    sizes = [_usual_size(column) for column in zip(*rows, strict=True)]
+    return [
+        [
+            cell if isinstance(cell, str) else _in_unit_for(size, cell)
+            for size, cell in zip(sizes, row, strict=True)
+        ]
+        for row in rows
+    ]
+
+
+def _usual_size(figures: Iterable[str | Record]) -> float:
+    return float(
+        median([abs(one["value"]) for one in figures if not isinstance(one, str) and one["value"]] or [0])
+    )
+
+
+def _in_unit_for(size: float, figure: Record) -> Record:
+    factor, unit = prefix(size, figure["unit"])
     scaled = {key: figure[key] * factor for key in ("value", "low", "high") if figure[key] is not None}
     return {**figure, **scaled, "unit": unit}
 

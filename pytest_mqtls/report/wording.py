@@ -1,7 +1,6 @@
 """Figures and verdicts in words, the same in every kind of report."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -11,7 +10,8 @@ from pytest_mqtls.units import duration
 Record: TypeAlias = Mapping[str, Any]
 """An estimate or a verdict, as `summary.json` holds it."""
 
-OUTCOMES = ("regressed", "refuted", "inconclusive", "accepted", "improved", "refuted (xfail)", "holds")
+EXPECTED = "refuted as expected"
+OUTCOMES = ("regressed", "refuted", "inconclusive", "accepted", "improved", EXPECTED, "holds")
 """Worst first."""
 MODELLED = "* modelled, not measured"
 
@@ -37,19 +37,30 @@ def band(record: Record) -> str:
 
 def outcome(verdict: Record) -> str:
     if verdict["outcome"] == "refuted" and verdict.get("expected"):
-        return "refuted (xfail)"
+        return EXPECTED
     change = verdict.get("change")
     return str(change if change in ("improved", "accepted") else verdict["outcome"])
 
 
-def statement(verdict: Record) -> str:
-    paper = f" (paper: {verdict['published']})" if verdict.get("published") else ""
-    return f"{verdict['statement']}{paper}{'' if verdict.get('asserted', True) else ' (not asserted)'}"
+def counted(outcome: str, count: int) -> str:
+    return f"{count:,} {'hold' if outcome == 'holds' and count > 1 else outcome}"
 
 
-def totals(summary: Summary) -> str:
-    counts = Counter(outcome(verdict) for verdict in summary["verdicts"])
-    verdicts = ", ".join(f"{count} {name}" for name, count in counts.most_common()) or "none"
-    return (
-        f"verdicts: {verdicts}; {summary['trials']:,} trials, {duration(summary['rig_seconds'])} of rig time"
-    )
+def effort(summary: Summary) -> str:
+    return f"{summary['trials']:,} trials, {duration(summary['rig_seconds'])} of rig time"
+
+
+def as_published(figure: float, spread: float, unit: str = "") -> str:
+    """The paper's band is the scatter alone, so trials that are all alike get none."""
+    if round(spread, 9) == 0:
+        return f"{number(figure)} {unit}".strip() + " (no scatter)"
+    return f"{number(figure)} +/- {spread:.2g} {unit}".strip()
+
+
+def commands(summary: Summary) -> dict[str, str]:
+    """What a reader of a red gate may want to run, by its purpose."""
+    offered = {
+        "To find the commit": summary.get("bisect"),
+        "If this is intended, accept it and commit the file": summary.get("accept"),
+    }
+    return {purpose: command for purpose, command in offered.items() if command}

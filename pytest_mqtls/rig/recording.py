@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from pytest_mqtls.runners.table import RUNNERS
 from pytest_mqtls.store.acceptances import fingerprints, read_acceptances
 from pytest_mqtls.store.history import Entry, read_nights, write_night
 from pytest_mqtls.store.runs import Run
+from pytest_mqtls.store.summary import Battery
 
 _SAME_NIGHT_S = 12 * 3600
 
@@ -38,6 +40,11 @@ def start_run(specs: Sequence[RigSpec], out: Path | None, options: Options) -> R
             resume_within_s=_SAME_NIGHT_S if options.history else None,
         )
         run.summary["subject"] = subject
+        run.summary["batteries"] = [
+            Battery(rig=spec.name, workload="", capacity_mah=spec.battery[0], use=asdict(spec.battery[1]))
+            for spec in specs
+            if spec.battery
+        ]
         run.save()
     return run
 

@@ -13,6 +13,7 @@ from pytest_mqtls.rig import registry
 from pytest_mqtls.rig.project import find_project, own_rig
 from pytest_mqtls.rig.spec import Choice, RigSpec
 from pytest_mqtls.roles import Section
+from pytest_mqtls.stats.battery import Use
 from pytest_mqtls.store.files import check_format
 
 FORMAT = 1
@@ -29,6 +30,16 @@ class _Top(Section):
     lock_wait_s: float = Field(default=600, ge=0)
     default: bool = False
     """As the `rig.toml` of a project, it counts without being named."""
+
+
+class _Battery(Section):
+    """The options of `rig.battery_days`."""
+
+    capacity_mah: float
+    voltage_v: float = 3.3
+    usable: float = 1.0
+    period_s: float | None = None
+    sleep_current_a: float | None = None
 
 
 def read_text(path: Path) -> str:
@@ -59,11 +70,22 @@ def parse(text: str, path: Path) -> RigSpec:
     check_format(document.get("format"), path, FORMAT)
     try:
         tables = {role: document.pop(role) for role in registry.ROLES if role in document}
-        top = _checked(_Top, {"name": path.stem, **document}, also=registry.ROLES)
+        battery = _battery(document.pop("battery")) if "battery" in document else None
+        top = _checked(_Top, {"name": path.stem, **document}, also=(*registry.ROLES, "battery"))
         file = None if (path, text) == VIRTUAL else path.absolute()
-        return RigSpec(top.name, _choices(tables), path.absolute().parent, top.lock_wait_s, file)
+        return RigSpec(top.name, _choices(tables), path.absolute().parent, top.lock_wait_s, file, battery)
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
+
+
+def _battery(table: object) -> tuple[float, Use]:
+    if not isinstance(table, dict):
+        raise BadInput("battery must be a table, written [battery]")
+    try:
+        given = _checked(_Battery, table, also=())
+        return given.capacity_mah, Use.of(**given.model_dump())
+    except BadInput as error:
+        raise BadInput(f"[battery] {error}") from None
 
 
 def _choices(tables: dict[str, Any]) -> dict[str, Choice]:

@@ -10,6 +10,7 @@ from typing import Any
 from pytest_mqtls.resources import state_dir
 from pytest_mqtls.rig.registry import Driver
 from pytest_mqtls.roles import Clock, Section
+from pytest_mqtls.stats.battery import Use
 
 
 def slug(name: str) -> str:
@@ -43,6 +44,8 @@ class RigSpec:
     lock_wait_s: float
     file: Path | None = None
     """None for the virtual rig that stands in when no file counts."""
+    battery: tuple[float, Use] | None = None
+    """Its capacity in mAh, and how it is used. A red gate says how many of its days a regression costs."""
 
     def new_clock(self) -> Clock:
         """The device sets the pace."""

@@ -17,9 +17,11 @@ from pytest_mqtls.trials import Trial
 _QUANTILES = {"connect_time_median": 0.5, "connect_time_p90": 0.9}
 
 
-def describe(trials: Sequence[Trial]) -> dict[str, Estimate]:
+def describe(trials: Sequence[Trial], only: str | None = None) -> dict[str, Estimate]:
     figures = {}
     for name, metric in available(trials).items():
+        if only not in (None, name):
+            continue
         with suppress(BadInput, MissingPart):  # the trials lack a value or a meter
             found = estimate(Term(name, metric, 0), {0: trials})
             if not math.isnan(found.value):

@@ -57,6 +57,32 @@ class Compared(TypedDict):
     """Empty if the builds were not measured against each other."""
 
 
+class Explanation(TypedDict):
+    """One cause of a red gate. From `metric` on, the fields are what its sentences name."""
+
+    sentences: list[str]
+    scope: str
+    """The workload, and what else regressed with it."""
+    verdicts: list[int]
+    """Their places in the summary's `verdicts`."""
+    metric: str
+    workload: str
+    phase: str | None
+    function: str | None
+    callee: str | None
+    file: str | None
+    line: int | None
+
+
+class Battery(TypedDict):
+    rig: str
+    workload: str
+    """Empty if the rig file gave it, and not a test."""
+    capacity_mah: float
+    use: dict[str, Any]
+    """The fields of `stats.battery.Use`."""
+
+
 class Summary(TypedDict):
     format: int
     rig: str
@@ -79,6 +105,10 @@ class Summary(TypedDict):
     """Stays the same when the run is resumed."""
     subject: NotRequired[Subject]
     undecided: NotRequired[list[Undecided]]
+    batteries: NotRequired[list[Battery]]
+    explanations: NotRequired[list[Explanation]]
+    accept: NotRequired[str]
+    """The command that accepts what has regressed. Reports compute it afresh, as they do the explanations."""
     bisect: NotRequired[str]
     """After a red night, the command that finds the commit."""
     exit_code: NotRequired[int]

@@ -37,7 +37,7 @@ def test_a_pull_request_is_blocked_until_its_regression_is_accepted_and_only_tha
     blocked = project.pytest("--mqtls-against=main")
     assert seen(blocked) == (1, ["regressed", "none"])
     assert blocked.summary["verdicts"][0]["trials"] <= 60
-    assert "before, " in (blocked.folder / "summary.md").read_text()
+    assert "The publish phase takes 150 ms longer" in (blocked.folder / "summary.md").read_text()
     assert project.git("status", "--porcelain") == ""
 
     project.mqtls("accept", "awake_time", "--up-to=50%", "--workload=ecdhe", "--reason=another workload")

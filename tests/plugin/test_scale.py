@@ -36,7 +36,7 @@ def test_two_workers_give_the_same_verdicts_and_trials_in_one_folder(tmp_path):
     shared = project.pytest("--mqtls-trials=30", "-n", "2")
     assert (shared.code, shared.summary["verdicts"]) == (0, verdicts)
     assert sorted(map(repr, read_trials(shared.folder))) == sorted(map(repr, trials))
-    assert shared.output.count("verdicts: 6 holds") == shared.output.count("are modelled") == 1
+    assert shared.output.count("verdicts: 6 hold;") == shared.output.count("are modelled") == 1
     assert {one.get("name") for one in shared.junit("test_slower[connect_time-0]").iter("property")} >= {
         "mqtls.low"
     }

@@ -1,6 +1,7 @@
 import csv
 import json
 import math
+import re
 import sys
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -109,6 +110,8 @@ def test_lines_that_a_power_cut_left_half_written_are_passed_over(tmp_path):
     write_reports(tmp_path)
     assert "join: 2 s, 400 mJ send: 1 s, 105 mJ sleep: 7 s, 70 mJ" in Page(tmp_path).text
     assert len((tmp_path / "trials.csv").read_text().splitlines()) == 1 + 7
+    assert "was cut short" in Page(tmp_path).text
+    assert "was cut short" in (tmp_path / "summary.md").read_text()
 
 
 def test_two_builds_of_a_workload_are_kept_apart(tmp_path):
@@ -221,3 +224,56 @@ def test_the_command_refuses_bad_input(tmp_path, monkeypatch, arguments, message
     result = CliRunner().invoke(main, ["report", *arguments])
     assert result.exit_code == 2
     assert message in result.stderr
+
+
+def test_a_claim_is_headed_by_the_count_of_each_outcome(tmp_path):
+    refuted = verdict("test_a", "refuted", 0.5, 0.4, 0.6, above=1.0) | {"expected": "it is slow"}
+    others = [verdict("test_a", outcome, 1.1, 0.9, 1.3, above=1.0) for outcome in ("inconclusive", "holds")]
+    page = reported(tmp_path, verdicts=[*[refuted] * 5, *others * 2])
+    assert "? 2 inconclusive ✕ 5 refuted as expected ✓ 2 hold A Expected on this rig: it is slow" in page.text
+
+
+def test_what_stays_connected_has_an_energy_per_cycle_and_none_per_wake(tmp_path):
+    page = reported(tmp_path, [one for name in ("co", "odp") for one in cycles(Scenario(name), scatter_s=0)])
+    assert "Energy per wakeEnergy per cycle" in page.text
+    connected, asleep = page.text.partition("All figures Each")[2].split("plain qos0 40B")[1:3]
+    assert ("0.6 J" in connected, "0.6007 J" in connected) == (False, True)
+    assert ("0.6 J" in asleep, "0.6007 J" in asleep) == (True, True)
+
+
+def test_short_names_are_put_in_plain_words(tmp_path):
+    budget = (("few losses", 0.1),)
+    unsure = verdict("test_a", "inconclusive", 1.1, 0.9, 1.3, budget=budget, above=1.0)
+    unsure |= {"statement": "power(co) / power(odp) > 1, for plain", "notes": ["90 trials per arm would do"]}
+    unsure["as_published"] = [{"term": "power(ce plain)", "value": 0.2, "band": 1e-17, "unit": "W"}]
+    refuted = verdict("test_b", "refuted", 0.5, 0.4, 0.6, above=1.0) | {"expected": "it is slow"}
+    page = reported(
+        tmp_path,
+        [one for name in ("ce", "co", "odp") for one in cycles(Scenario(name), 6)],
+        [unsure, refuted],
+    )
+    for report in (page.text, (tmp_path / "summary.md").read_text()):
+        assert not re.findall(r"\b(?:odp|co|ce|arm|xfail|few losses)\b|\+/- 0\b(?!\.)", report)
+        assert "power(always connected) / power(deep sleep between messages)" in report
+
+
+def test_figures_side_by_side_share_a_scale_and_a_column_has_one_unit(tmp_path):
+    trials = [
+        trial
+        for payload_bytes, awake_s in ((10, 0.3), (1000, 6))
+        for loss in (0, 0.1)
+        for trial in cycles(Scenario("ce", payload_bytes=payload_bytes, loss=loss), 6, awake_s, 0, meter=None)
+    ]
+    page = reported(tmp_path, trials)
+    first, second = (texts[: texts.index("Connect time against loss")] for _, texts in page.pictures)
+    assert first == second
+    table = page.text.partition("All figures Each")[2].partition("As published")[0]
+    assert ("0.1 s" in table, "2 s" in table, " ms" in table) == (True, True, False)
+
+
+def test_a_metric_is_drawn_against_the_period_if_the_run_varied_that(tmp_path):
+    page = reported(
+        tmp_path, [one for period_s in (10, 600) for one in cycles(Scenario("odp", period_s=period_s), 6)]
+    )
+    [(title, texts)] = page.pictures
+    assert (title, "time between messages (s)" in texts) == ("Power against period", True)

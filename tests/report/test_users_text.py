@@ -52,7 +52,7 @@ def test_a_test_a_rig_and_a_workload(pytester, name):
         assert said in page.text
     assert [title for title, _ in page.pictures] == ["Efficiency against QoS", "Power in one cycle"]
     for _, texts in page.pictures:
-        assert any(f"40B {name} $x$" in text for text in texts)
+        assert f"40B {name} $x$" in " ".join(texts)
 
     heading, *rows = spreadsheet(run)
     assert {row[heading.index("rig")] for row in rows} == {in_a_cell(name)}
@@ -83,4 +83,4 @@ def test_a_figure_takes_any_label(tmp_path):
     trials = [trial for qos in (0, 1) for trial in cycles(Scenario("odp", qos=qos, label=label), 6)]
     write_reports(store(tmp_path, trials))
     [(_, texts)] = Page(tmp_path).pictures
-    assert "odp plain 40B 温度 $\\bad{$" in texts
+    assert "deep sleep between messages, plain 40B 温度 $\\bad{$" in texts

@@ -9,13 +9,14 @@ from pytest_mqtls.report.wording import Record
 from pytest_mqtls.stats.metrics import catalogue
 from pytest_mqtls.stats.published import as_published
 
-_DEVICE = ("connect_time", "delivered", "throughput", "power", "energy_per_wake", "efficiency", "wire_bytes")
+_ENERGIES = ("energy_per_wake", "energy_per_cycle")
+_DEVICE = ("connect_time", "delivered", "throughput", "power", *_ENERGIES, "efficiency", "wire_bytes")
 _HTTP = ("request_rate", "server_energy_per_request", "client_energy_per_request", "server_power")
 _MAIN = {
     "scenario": ("Scenario", _DEVICE),
     "product": (
         "Product",
-        ("awake_time", "delivered", "energy_per_wake", "sleep_power", "power", "efficiency"),
+        ("awake_time", "delivered", *_ENERGIES, "sleep_power", "power", "efficiency"),
     ),
     "http": ("HttpLoad", (*_HTTP, "handshake_time", "wire_bytes", "frames")),
     "mqtt": (
@@ -60,7 +61,9 @@ def tables(everything: Sequence[Measured]) -> Section:
         members = sorted(of_kind(everything, kind), key=_natural_order)
         metrics = [metric for metric in wanted if any(metric in one.figures for one in members)]
         # What a user's sketch reports is in no catalogue.
-        metrics += dict.fromkeys(name for one in members for name in one.figures if _is_reported(name, one))
+        metrics += dict.fromkeys(
+            name for one in members for name in one.figures.names if _is_reported(name, one)
+        )
         rows = [
             [one.name, f"{len(one.trials):,}", *(one.figures.get(metric, "") for metric in metrics)]
             for one in members
@@ -72,7 +75,7 @@ def tables(everything: Sequence[Measured]) -> Section:
             panels.append(Table(title, columns, rows, folded=len(rows) > _UNFOLDED_ROWS))
     published = [_published(one) for one in sorted(of_kind(everything, "scenario"), key=_natural_order)]
     if published:
-        title = "As published: the formulas of Prantl 2021, whose bands decide nothing"
+        title = "As published: by the formulas of Prantl 2021, which decide nothing"
         panels.append(Table(title, ["Workload", *map(heading, _PUBLISHED)], published, folded=True))
     words = "Each value over its 95% band. mqtls analyze gives every metric, and trials.csv every trial."
     return Section("figures", "All figures", words, panels, list(warnings))
@@ -93,8 +96,9 @@ def _natural_order(one: Measured) -> list[tuple[float, str]]:
 def _published(one: Measured) -> list[str]:
     figures = as_published(one.trials)
     return [one.name] + [
-        f"{wording.number(figures[metric])} ± {round(figures[f'{metric}_band'], 12):.2g} {unit}"
-        + "*" * one.figures[metric]["modelled"]
+        wording.as_published(
+            figures[metric], figures[f"{metric}_band"], unit + "*" * one.figures[metric]["modelled"]
+        )
         if metric in figures and metric in one.figures
         else ""
         for metric, unit in _PUBLISHED.items()

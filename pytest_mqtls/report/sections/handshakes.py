@@ -52,8 +52,7 @@ def ecc_against_rsa(everything: Sequence[Measured]) -> Section:
                 f"Bars are drawn for {_MOST_FAMILIES} of {len(both)} loads; All figures has the rest."
             )
         if kind == "http" and both:
-            for metric in (metrics[0], metrics[-1]):
-                panels += curves.against(loaded, metric, ["payload_bytes", "clients"])[0]
+            panels += curves.against(loaded, metrics[0], ["payload_bytes", "clients"])[0]
     words = "Workloads that differ only in their TLS set-up. Thin lines are 95% bands."
     return Section("ecc", "ECC against RSA", words, panels, notes)
 
@@ -73,7 +72,7 @@ def steps(everything: Sequence[Measured]) -> Section:
     captured = families((one for one in of_kind(everything, "http") if one.workload["capture"]), "tls")
     secured = [family for family in captured if any(one.workload["tls"] for one in family)]
     panels = [
-        Stacks("One transaction", in_common(family), [_timeline(one) for one in family], wide=True)
+        Stacks("One transaction", in_common(family), [_timeline(one, family) for one in family], wide=True)
         for family in sorted(secured, key=len, reverse=True)[:MOST_PANELS]
     ]
     words = "From the SYN to the response's last byte, as captured. With no TLS, the handshake is TCP's."
@@ -81,12 +80,14 @@ def steps(everything: Sequence[Measured]) -> Section:
     return Section("handshake", "Handshake steps", words, panels, notes)
 
 
-def _timeline(one: Measured) -> Stack:
+def _timeline(one: Measured, family: Sequence[Measured]) -> Stack:
     parts, reached_s = [], 0.0
     for (metric, name), colour in zip(_STEPS.items(), COLOURS, strict=False):
         if metric in one.figures:
             step_s = max(0.0, one.figures[metric]["value"] - reached_s)
             parts.append(Part(name, step_s, f"{step_s * 1000:.3f} ms", colour))
             reached_s += step_s
-    whole = scale.prefixed(one.figures["transaction_time"])
+    whole = scale.prefixed(
+        one.figures["transaction_time"], [other.figures["transaction_time"] for other in family]
+    )
     return Stack(one.transport, f"{wording.value(whole)}, band {wording.band(whole)}", parts)

@@ -1,0 +1,186 @@
+"""The regressions of a run, gathered by their cause, and each put in a sentence or two."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pytest_mqtls.errors import BadInput, MissingPart
+from pytest_mqtls.report import gates, plain
+from pytest_mqtls.report.explain.blame import Blame, blame, is_time_or_energy
+from pytest_mqtls.report.explain.pairs import Pair
+from pytest_mqtls.report.scale import amounts, rounded
+from pytest_mqtls.report.wording import Record
+from pytest_mqtls.stats import battery
+from pytest_mqtls.store.summary import Compared, Explanation, Summary
+
+_LEADING = ("energy_per_wake", "energy_per_cycle", "battery_days", "power", "efficiency", "awake_time")
+_DELIVERY = ("delivered", "timed_out", "throughput", "efficiency")
+_MEMORY = ("static_ram", "least_free_heap", "image_bytes")
+_TAKE_TIME = ("console_bytes", "flash_erases", "wire_bytes")
+
+
+@dataclass(frozen=True)
+class _Regression:
+    index: int
+    verdict: Record
+    gate: Compared
+    pair: Pair | None
+    blame: Blame | None
+
+    @property
+    def metric(self) -> str:
+        return gates.metric(self.gate)
+
+    @property
+    def rank(self) -> tuple[object, ...]:
+        """What a user pays for comes first, and a good day before a bad one."""
+        workload = self.pair.first.workload if self.pair else {}
+        unusual = [bool(workload.get("outage")), workload.get("loss", 0), workload.get("pattern") == "co"]
+        order = (*_LEADING, *_DELIVERY, *_MEMORY)
+        place = order.index(self.metric) if self.metric in order else len(order)
+        return (
+            not gates.finding(self.verdict),
+            not is_time_or_energy(self.metric),
+            *unusual,
+            place,
+            self.index,
+        )
+
+
+def explanations(summary: Summary, pairs: Sequence[Pair]) -> list[Explanation]:
+    pair_of = {index: pair for pair in pairs for index in pair.verdicts}
+    found = []
+    for index, verdict in enumerate(summary["verdicts"]):
+        if verdict["outcome"] == "regressed" and (gate := gates.compared(verdict)):
+            pair = pair_of.get(index)
+            found.append(
+                _Regression(index, verdict, gate, pair, blame(gates.metric(gate), pair) if pair else None)
+            )
+    found.sort(key=lambda one: one.rank)
+    groups: dict[object, list[_Regression]] = defaultdict(list)
+    for one in found:
+        groups[_cause(one, found)].append(one)
+    return [_explained(group, summary) for group in groups.values()]
+
+
+def _cause(one: _Regression, everything: Sequence[_Regression]) -> object:
+    if said := gates.finding(one.verdict):
+        return re.sub(r"[\d.,]+", "", said)
+    beside = [other for other in everything if other.gate["workloads"] == one.gate["workloads"]]
+    if one.metric in _DELIVERY and any(other.metric == "delivered" for other in beside):
+        return _DELIVERY
+    if one.metric in _MEMORY:
+        return _MEMORY
+    # A count goes with the time that it took, and a time with no culprit goes with one that has.
+    blamed = [other for other in everything if other.blame and other.blame.cause != ("",)]
+    if one.metric in _TAKE_TIME:
+        alike = [other.gate["workloads"] for other in everything if other.metric == one.metric]
+        blamed = [other for other in blamed if other.gate["workloads"] in alike]
+    elif one in blamed:
+        phase = one.blame.phase if one.blame and not one.blame.call else None
+        blamed = [other for other in blamed if other.blame and phase and other.blame.phase == phase] or [one]
+    elif is_time_or_energy(one.metric) or one.metric == "throughput":
+        blamed = [other for other in blamed if other in beside] or blamed
+    else:
+        blamed = []
+    if blamed and blamed[0].blame:
+        return blamed[0].blame.cause
+    return "time" if is_time_or_energy(one.metric) else one.metric or one.gate["formula"]
+
+
+def _explained(group: Sequence[_Regression], summary: Summary) -> Explanation:
+    lead = group[0]
+    blamed = lead.blame or Blame(_errors(lead))
+    call = blamed.call
+    if said := gates.finding(lead.verdict):
+        sentences = [f"{plain.capital(said).rstrip('.')}."]
+    else:
+        sentences = [
+            f"{plain.capital(_change(lead))}{_figures(lead.verdict)}{_days(lead, summary)}.",
+            blamed.sentence,
+        ]
+    return Explanation(
+        sentences=[sentence + "*" * lead.verdict["modelled"] for sentence in sentences if sentence],
+        scope=_scope(group),
+        verdicts=sorted(one.index for one in group),
+        metric=lead.metric or lead.gate["formula"],
+        workload=", ".join(lead.gate["workloads"]),
+        phase=blamed.phase,
+        function=call.caller.function if call else None,
+        callee=call.callee if call else None,
+        file=call.caller.file if call else None,
+        line=call.caller.line if call else None,
+    )
+
+
+def _change(one: _Regression) -> str:
+    name, ratio = plain.metric(one.metric) or f"the value of {one.gate['formula']}", one.verdict["value"]
+    if ratio is None:
+        return f"{name} rose"
+    if ratio >= 3:
+        return f"{name} rose {rounded(ratio, 2)}-fold"
+    return f"{name} {'rose' if ratio > 1 else 'fell'} {gates.percent(ratio).lstrip('+-')}"
+
+
+def _figures(verdict: Record) -> str:
+    old, new = verdict.get("base"), verdict.get("candidate")
+    if not old or not new or None in (old["value"], new["value"]):
+        return ""
+    before, after, unit = amounts(old["value"], new["value"], new["unit"])
+    said = f"{before} to {after} {unit}".strip()
+    return f" from {said}" if verdict["value"] is None else f" ({said})"
+
+
+def _days(one: _Regression, summary: Summary) -> str:
+    if not one.pair or not is_time_or_energy(one.metric):
+        return ""
+    first = one.pair.first
+    known = [cell for cell in summary.get("batteries", ()) if cell["rig"] == first.rig]
+    # The test's own for this workload comes first, then the rig file's, and then another test's.
+    known.sort(key=lambda cell: (cell["workload"] != first.name, bool(cell["workload"])))
+    if not known or one.metric == "battery_days":
+        return ""
+    use, capacity_mah = battery.Use(**known[0]["use"]), known[0]["capacity_mah"]
+    try:
+        before, after = (
+            battery.life(side.trials, use)["battery_life"].value
+            for side in (one.pair.base, one.pair.candidate)
+        )
+    except (BadInput, MissingPart):  # there is no meter, or no period
+        return ""
+    if after >= before:
+        return ""
+    days = f"{rounded(before - after, 2)} of {rounded(before, 3)} days"
+    return f", which costs {days} on {capacity_mah:,.10g} mAh"
+
+
+def _errors(one: _Regression) -> str:
+    """What the firmware itself said of the cycles that fell short."""
+    if not one.pair or one.metric not in _DELIVERY:
+        return ""
+    old, new = (
+        Counter(trial.notes.get("error") for trial in side.trials)
+        for side in (one.pair.base, one.pair.candidate)
+    )
+    for error, _ in (new - old).most_common():
+        if error:
+            cycles = f"{new[error]} of {len(one.pair.candidate.trials)} cycles"
+            return f'In {cycles} the firmware said "{error}", and the base in {old[error]}.'
+    return ""
+
+
+def _scope(group: Sequence[_Regression]) -> str:
+    lead = group[0]
+    workloads = list(dict.fromkeys(name for one in group for name in one.gate["workloads"]))
+    said = [f"The workload is {plain.words(workloads[0])}."] if workloads else []
+    others = {one.metric or one.gate["formula"]: one for one in reversed(group) if one.metric != lead.metric}
+    if others and not gates.finding(lead.verdict):
+        ordered = sorted(others.values(), key=lambda one: one.rank)
+        changes = [_change(one) + _figures(one.verdict) * (one.verdict["value"] is None) for one in ordered]
+        said.append(f"With it, {plain.listed(changes)}.")
+    if len(workloads) > 1:
+        said.append(f"It shows in {plain.count(len(workloads) - 1, 'other workload')} too.")
+    if lead.gate["allowed"]:
+        said.append(f"That is beyond the accepted {lead.gate['allowed'] * 100:.3g}%.")
+    return " ".join(said)
