@@ -110,6 +110,15 @@ def test_a_long_loss_or_a_cut_word_is_refused_and_what_follows_keeps_its_time(lo
     assert edges_s(means[at:]) == pytest.approx([1.0123, 1.5123], abs=0.002)
 
 
+def test_samples_that_catch_up_after_a_delay_that_was_taken_for_a_loss_are_refused():
+    def delay_s(sent_s):
+        return 0.0 if sent_s < 0.5 else min(0.5, max(0.0, 0.5 - (sent_s - 2) * 0.99))
+
+    refused_s = [mean.end_s for mean in taken(a_wake(), delay_s=delay_s) if mean.amperes == LOST]
+    assert refused_s[0] == pytest.approx(1, abs=0.01)
+    assert refused_s[1:] == pytest.approx([2.5] * 10, abs=0.01)
+
+
 def test_more_than_an_ampere_is_no_reading():
     amperes = a_wake(2)
     amperes[120_000:120_500] = 1.3

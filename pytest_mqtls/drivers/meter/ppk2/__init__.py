@@ -104,9 +104,10 @@ def _accuracy(settings: Settings, metadata: dict[str, float], calibration: Calib
     return Accuracy(identity, *ranges[-1], HOST_TIMEBASE_LIMIT, settings.emulated, ranges)
 
 
-def _readings(
+def readings(
     pieces: IO[bytes], stream: Stream, ledger: RangeLedger, volts: float, stop: threading.Event
 ) -> Iterator[Reading]:
+    """Turns the pump's output into powers."""
     while not stop.is_set():
         header = pieces.read(pump.HEADER.size)
         if len(header) < pump.HEADER.size:
@@ -155,7 +156,7 @@ def connect(settings: Settings, site: Site) -> Iterator[Meter]:
             with _pumped(port) as pieces:
                 kit.send(_START)
                 with sampling(
-                    lambda stop: _readings(pieces, stream, ledger, volts, stop),
+                    lambda stop: readings(pieces, stream, ledger, volts, stop),
                     _accuracy(settings, metadata, calibration),
                     site,
                     patience_s=TIMEOUT_S + DOUBT_S,

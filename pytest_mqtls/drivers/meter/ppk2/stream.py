@@ -105,7 +105,9 @@ class Stream:
         count, start_s = len(samples.amperes), self._end_s
         self._end_s = min(sent_s, start_s + count * _SAMPLE_S)
         bridged_s, sample_s = samples.repeated / RATE_HZ, (self._end_s - start_s) / count
-        if bridged_s and not self._may_bridge(bridged_s):
+        # More samples than time: what was taken for a loss was a long delay, and these have no sure place.
+        crowded = count * (_SAMPLE_S - sample_s) > BRIDGED_S
+        if crowded or (bridged_s and not self._may_bridge(bridged_s)):
             yield Mean(self._end_s, LOST, _NOTHING, _NOTHING)
             return
         edges = np.linspace(0, count, max(1, round(count / _BLOCK_SAMPLES)) + 1).round().astype(np.intp)
