@@ -23,6 +23,10 @@ class BadInput(MqtlsError, ValueError):
     """An option, argument or file is wrong."""
 
 
+class NotCounted(BadInput):
+    """The rig does not count this figure."""
+
+
 class RigFault(MqtlsError):
     """The rig is broken or not set up. It says nothing about the firmware."""
 
@@ -53,6 +57,10 @@ class MissingPart(MqtlsError):
 
 class FirmwareFailure(MqtlsError):
     """The firmware did not build, crashed, or cannot do its job on a rig that works."""
+
+
+class NeverGivesUp(FirmwareFailure):
+    """It sleeps on a good day, but not under loss or in an outage."""
 
 
 class Inconclusive(MqtlsError):

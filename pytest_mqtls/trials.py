@@ -56,6 +56,15 @@ class Trial:
 
 
 @dataclass(frozen=True, slots=True)
+class Scope:
+    """A device that runs only part of a `Scenario`'s firmware says so in its attribute `scope`."""
+
+    name: str = "this rig"
+    folder: str = ""
+    """The only folder of the firmware that it runs. Empty if it runs the whole image."""
+
+
+@dataclass(frozen=True, slots=True)
 class Plan:
     """How a workload is to be sampled. `look` is a multiple of `block`."""
 
@@ -72,3 +81,4 @@ class Plan:
     """Only block means are independent. The first look then needs six blocks or more."""
     metered: bool = True
     """The trials will hold energies."""
+    scope: Scope = Scope()

@@ -100,15 +100,20 @@ class Loop:
                     f"the rig has no meter, which {term.name} needs: add a [meter] table to its file"
                 )
 
-    def sample(self, counts: dict[Arm, int], stream: str = "main", *, exact: bool = False) -> Sample:
+    def sample(
+        self, counts: dict[Arm, int], stream: str = "main", *, exact: bool = False, unbroken: bool = False
+    ) -> Sample:
         """The first so many trials of each arm, measuring those that are not yet there, in ABBA order.
 
-        With `exact`, a count need not be whole blocks, and the sample will not grow later.
+        With `exact`, a count need not be whole blocks, and the sample will not grow later. With `unbroken`,
+        each arm's trials are a single block.
         """
         plans = {arm: self.plan(arm) for arm in counts}
         if exact:
             stream += f"-{max(counts.values())}"
             plans = {arm: _fitted(plan, counts[arm]) for arm, plan in plans.items()}
+        if unbroken:
+            plans = {arm: replace(plan, block=counts[arm]) for arm, plan in plans.items()}
         arms = sorted(counts, key=lambda arm: (arm.build_name, arm.workload.key()))
         builds = {arm: self._build(arm) for arm in arms}
         if not all(plan.repeatable for plan in plans.values()):

@@ -8,7 +8,7 @@ from pytest_mqtls.claims.arms import Arm
 from pytest_mqtls.claims.judge import Judge, RegressionGate
 from pytest_mqtls.claims.loop import Loop
 from pytest_mqtls.claims.relations import Quantity
-from pytest_mqtls.errors import BadInput
+from pytest_mqtls.errors import BadInput, MissingPart, MqtlsError, NotCompared, NotCounted
 from pytest_mqtls.roles import Build
 from pytest_mqtls.stats import battery, metrics
 from pytest_mqtls.stats.describe import describe
@@ -102,6 +102,30 @@ class Rig:
         use = battery.Use.of(capacity_mah, voltage_v, usable, period_s, sleep_current_a)
         self._judge.loop.journal.current.batteries[str(workload)] = (float(capacity_mah), use)
         return Quantity(self._judge, Term("battery_days", battery.days_metric(use), arm))
+
+    def not_regressed(self, workload: Workload, **detect: float) -> verdict.Verdict:
+        """Gates each metric that is named, as in `energy_per_wake=0.02`, on the same trials.
+
+        A metric that this rig does not count is left out, and the reports say so.
+        """
+        if not detect:
+            raise BadInput("name the metrics to gate, as in not_regressed(workload, awake_time=0.10)")
+        quantities = [(self.metric(name, workload), share) for name, share in detect.items()]
+        verdicts, left_out = [], list[MqtlsError]()
+        for quantity, share in quantities:
+            try:
+                verdicts.append(quantity.not_regressed(share))
+            except (NotCounted, MissingPart, NotCompared) as error:
+                left_out.append(error)
+        # These skip the test only now, so that a first night records every metric and no red is lost.
+        skips = [error for error in left_out if not isinstance(error, NotCounted)]
+        if not verdicts or (skips and all(str(one.outcome) == "holds" for one in verdicts)):
+            raise (skips or left_out)[0]
+        return verdict.all_of(verdicts)
+
+    def repeatable(self, workload: Workload) -> bool:
+        """Whether a seed repeats its trials on this rig, so that two builds meet the same luck."""
+        return self._loop.plan(self._arm(workload)).repeatable
 
     def measure(self, workload: Workload, trials: int | None = None) -> Measurement:
         """Estimates from a fixed number of trials, with no verdict."""

@@ -1,18 +1,32 @@
 """Measures a base build against the candidate, and says whose fault it is if one cannot run."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from pytest_mqtls.claims.arms import BASE, CANDIDATE, GATE_STREAM, Arm, Sample, arm_of, arms_of
 from pytest_mqtls.claims.loop import Loop, OutOfTime
 from pytest_mqtls.claims.results import Decision
-from pytest_mqtls.errors import BadInput, FirmwareFailure, Hang, MqtlsError, NeverConnected, NeverResumed
+from pytest_mqtls.errors import (
+    BadInput,
+    FirmwareFailure,
+    Hang,
+    MqtlsError,
+    NeverConnected,
+    NeverGivesUp,
+    NeverResumed,
+    NotCounted,
+)
+from pytest_mqtls.gate import leaks
 from pytest_mqtls.gate.base_build import Base
+from pytest_mqtls.gate.unseen import unseen
 from pytest_mqtls.roles import Build
 from pytest_mqtls.runners.table import RUNNERS, RunnerKind
 from pytest_mqtls.stats.caveats import dropped
-from pytest_mqtls.stats.estimate import UNKNOWN, estimate
+from pytest_mqtls.stats.estimate import UNKNOWN
 from pytest_mqtls.stats.formula import Formula, Operation, phrase, substitute, terms
+from pytest_mqtls.stats.from_zero import FromZero, figure
 from pytest_mqtls.stats.gate import Regression
+from pytest_mqtls.stats.metrics import catalogue
 from pytest_mqtls.stats.verdicts import Finding
 from pytest_mqtls.store.summary import Compared, Side
 
@@ -33,21 +47,27 @@ class Comparison:
         ratio_rule = replace(against(rule, base.name), formula=Operation("/", new, old), paired=paired)
         lossy = any(arm.workload.lossy for arm in arms)
         try:
-            decision = self.loop.decide(ratio_rule, GATE_STREAM, half_looks=not lossy)
+            either = FromZero(ratio_rule, old, new, exact=paired and not lossy)
+            decision = self._with_leaks(self.loop.decide(either, GATE_STREAM, half_looks=not lossy), new)
         except (NeverConnected, Hang, FirmwareFailure) as fault:
             return self.blame(fault, rule, base)
+        except NotCounted as lack:
+            raise self._whose(lack, old, new) from None
         if not decision.sample:
             return decision
-        before, after = (
-            estimate(one, {arm: decision.sample[arm] for arm in arms_of(one)}) for one in (old, new)
-        )
-        if before.value < 0 or before.value == after.value == 0:
+        before, after = (figure(one, decision.sample) for one in (old, new))
+        # A number of the sketch's own that never moves is more likely a slip than a result.
+        if before.value < 0 or (before.value == after.value == 0 and _has_a_sketchs_number(formula)):
             raise BadInput(
                 f"a gate works in percent, which has no meaning where the base has {formula} = "
                 f"{before.value:.4g}; assert a bound instead, such as .less_than(...)"
             )
         finding = replace(
-            decision.finding, base=before, candidate=after, compared=compared(rule, base, decision.sample)
+            decision.finding,
+            base=before,
+            candidate=after,
+            compared=compared(rule, base, decision.sample),
+            unseen=unseen(self.loop, decision.sample),
         )
         return replace(decision, finding=_with_what_trials_show(finding, decision.sample))
 
@@ -68,6 +88,8 @@ class Comparison:
             self.try_once(new if fault.build_name == BASE else old)
         except OutOfTime:
             raise fault from None
+        if fault.build_name == BASE and isinstance(fault, NeverGivesUp):
+            return self._mended(rule, base, new)
         if fault.build_name == BASE:
             broken = FirmwareFailure(
                 f"the base, {base.name}, is broken, though this build works: {fault}\n"
@@ -86,6 +108,51 @@ class Comparison:
         raise FirmwareFailure(
             f"{fault}. The base build {'works' if works else 'connects'} on the same rig"
         ) from None
+
+    def _mended(self, rule: Regression, base: Base, new: Formula) -> Decision:
+        """The base stays awake on this bad day. Else the change that mends that could never pass."""
+        try:
+            sample = self.loop.sample({arm: self.loop.plan(arm).look for arm in arms_of(new)}, GATE_STREAM)
+        except OutOfTime:
+            return Decision(Finding("inconclusive", rule.statement, UNKNOWN), out_of_time=True)
+        note = "improved: the base never gives up on such a day, and this build does"
+        finding = Finding(
+            "holds", against(rule, base.name).statement, UNKNOWN, notes=(note,), change="improved"
+        )
+        return Decision(
+            replace(
+                finding,
+                candidate=figure(new, sample),
+                compared=compared(rule, base),
+                unseen=unseen(self.loop, sample),
+            ),
+            sample,
+        )
+
+    def _with_leaks(self, decision: Decision, new: Formula) -> Decision:
+        finding = decision.finding
+        for arm in leaks.suspects(new, decision.sample) if decision.sample else ():
+            try:
+                leak = leaks.leak(self.loop, arm)
+            except OutOfTime:
+                if finding.outcome == "regressed":
+                    break
+                note = "the heap may leak, and the budget ran out before a longer run could tell"
+                undecided = replace(finding, outcome="inconclusive", change="unknown", notes=(note,))
+                return Decision(undecided, decision.sample, out_of_time=True)
+            if leak:
+                finding = replace(
+                    finding, outcome="regressed", change="regressed", notes=(f"regressed: {leak}",)
+                )
+        return replace(decision, finding=finding)
+
+    def _whose(self, lack: NotCounted, old: Formula, new: Formula) -> BadInput:
+        """A figure that only one build lacks is no limit of the rig, and must not be left out for one."""
+        for name, formula in ((BASE, old), (CANDIDATE, new)):
+            with suppress(NotCounted):
+                figure(formula, self.loop.journal.current.samples[-1])
+                return BadInput(f"only the {name} has this figure, so there is nothing to compare: {lack}")
+        return lack
 
     def _refuse_the_candidates_own_image(self, base: Base, arms: list[Arm]) -> None:
         for arm in arms:
@@ -110,6 +177,10 @@ def _with_what_trials_show(finding: Finding, sample: Sample) -> Finding:
         note = f"regressed: this build hung or restarted in {after} of its blocks, and the base in {before}"
         return replace(finding, outcome="regressed", change="regressed", notes=(note,))
     return finding
+
+
+def _has_a_sketchs_number(formula: Formula) -> bool:
+    return any(term.name not in catalogue(arm_of(term).workload.kind) for term in terms(formula))
 
 
 def runners_of(formula: Formula) -> list[RunnerKind]:

@@ -12,11 +12,12 @@ from pathlib import Path
 from pytest_mqtls.claims.arms import Sample, arm_of, arms_of
 from pytest_mqtls.claims.loop import Loop, OutOfTime
 from pytest_mqtls.errors import BadInput, FirmwareFailure, Hang, NeverConnected, NotCompared, RigFault
-from pytest_mqtls.gate import base_build
+from pytest_mqtls.gate import base_build, leaks
 from pytest_mqtls.gate.allowance import allowances, compounded
 from pytest_mqtls.gate.base_build import Base
 from pytest_mqtls.gate.comparison import Comparison, against, compared, lacking, runners_of
 from pytest_mqtls.gate.reference import Past, Reference
+from pytest_mqtls.gate.unseen import unseen
 from pytest_mqtls.roles import Build
 from pytest_mqtls.stats.caveats import dropped
 from pytest_mqtls.stats.estimate import UNKNOWN, Estimate, estimate
@@ -76,7 +77,7 @@ class Nightly:
         hung = any(dropped(trials, "hangs") for trials in sample.values())
         finding = (
             None
-            if limits or hung
+            if limits or hung or leaks.suspects(formula, sample)
             else screen(against(rule, "its history"), (found.value, u), reference.values)
         )
         if finding is None:
@@ -89,7 +90,9 @@ class Nightly:
                 warnings=found.warnings,
                 retried=found.retried,
             )
-            finding = replace(finding, estimate=screened, compared=compared(rule))
+            finding = replace(
+                finding, estimate=screened, compared=compared(rule), unseen=unseen(self._loop, sample)
+            )
         if finding.outcome != "holds":
             entry["status"] = "regressed" if finding.outcome == "regressed" else "inconclusive"
         elif not limits:

@@ -239,5 +239,5 @@ class Recorder:
             more = f" and {len(named) - 1} more" if len(named) > 1 else ""
             terminalreporter.line(f"{status}: {message}\n  in {named[0]}{more}", red=status == "rig fault")
         terminalreporter.line(headline.state(summary).capitalize() + headline.qualifier(summary), bold=True)
-        for line in self._closing:
+        for line in (*headline.unseen(summary), *self._closing):
             terminalreporter.line(line)

@@ -86,4 +86,9 @@ def subject(summary: Summary) -> dict[str, str]:
 
 
 def notices(summary: Summary) -> list[str]:
-    return summary["subject"]["notices"] if "subject" in summary else []
+    return [*(summary["subject"]["notices"] if "subject" in summary else []), *unseen(summary)]
+
+
+def unseen(summary: Summary) -> list[str]:
+    """What the gates could not count, or did not run."""
+    return list(dict.fromkeys(line for verdict in summary["verdicts"] for line in verdict.get("unseen", ())))

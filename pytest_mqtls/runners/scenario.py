@@ -14,7 +14,7 @@ from pytest_mqtls.runners.base import Roles, Runner
 from pytest_mqtls.runners.impairment import Impairment
 from pytest_mqtls.runners.read_back import check_messages
 from pytest_mqtls.store.examples import Source, keep_profile, keep_trace
-from pytest_mqtls.trials import Plan, Trial
+from pytest_mqtls.trials import Plan, Scope, Trial
 from pytest_mqtls.workloads.scenario import Scenario
 
 _PROOF_CYCLES = 3
@@ -43,6 +43,7 @@ class ScenarioRunner:
             repeatable=repeatable,
             clustered=clustered,
             metered=self._parts.has("meter"),
+            scope=getattr(self._parts.device(), "scope", Scope()),
         )
 
     def build(self, workload: Scenario) -> str:
@@ -57,10 +58,11 @@ class ScenarioRunner:
             self._parts.meter()  # it must be sampling before the device starts
         if self._parts.device().load(self._firmware) != self.build(workload):
             raise RigFault(f"the firmware in {self._firmware} changed during the run; start the run again")
-        loss_free = replace(workload, loss=0.0, label="")
+        loss_free = replace(workload, loss=0.0, outage=False, label="")
         if loss_free not in self._proved:
             self._prove(loss_free)
-        with self._impairment.applied(workload.loss) as counts:
+        outage = self._parts.broker().outage() if workload.outage else nullcontext()
+        with self._impairment.applied(workload.loss) as counts, outage:
             cycles, profile = self._cycles(workload, count, seed, profiled=bool(build_name))
         if len(cycles) != count:
             raise RigFault(f"the device reported {len(cycles)} of {count} cycles of {workload}")

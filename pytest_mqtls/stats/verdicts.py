@@ -36,6 +36,8 @@ class Finding:
     """The two builds have one hash."""
     compared: Mapping[str, Any] | None = field(default=None, hash=False)
     """A gate's rule and trials, as `summary.json` holds them."""
+    unseen: tuple[str, ...] = ()
+    """What a gate could not count, or did not run."""
 
     def headline(self) -> str:
         return f"{self.outcome}: {self.statement}: {self.estimate}, {self.estimate.trials} trials per arm"
@@ -57,6 +59,7 @@ class Finding:
             "change": self.change,
             "identical": self.identical,
             "compared": self.compared,
+            "unseen": list(self.unseen),
             "base": self.base and self.base.record(),
             "candidate": self.candidate and self.candidate.record(),
         }

@@ -12,6 +12,7 @@ from pytest_mqtls.errors import BadInput
 from pytest_mqtls.profiles import Profile
 from pytest_mqtls.resources import bundled
 from pytest_mqtls.roles import Broker, Cycle, Device, Profiling, Site
+from pytest_mqtls.trials import Scope
 from pytest_mqtls.virtual.host import device as host
 from pytest_mqtls.virtual.lx106.settings import BOOT_STEPS, JOIN_STEPS, ChipSettings
 from pytest_mqtls.virtual.world import World, world_of
@@ -58,6 +59,7 @@ class VirtualDevice:
         own = {name: text for name, text in settings.changed().items() if name not in self._host.identity}
         engine = {"engine": settings.engine} if settings.engine != "host" else {}
         self.identity: Mapping[str, str] = {**self._host.identity, **engine, **own}
+        self.scope = Scope("the host engine", "core") if settings.engine == "host" else Scope()
 
     @cached_property
     def target(self) -> "EmulatedTarget":

@@ -36,8 +36,8 @@ class Workload:
 
     @property
     def lossy(self) -> bool:
-        """The rig drops its packets on purpose, so it needs more trials."""
-        return bool(self.record().get("loss"))
+        """Chance decides which of its packets arrive, so it needs more trials."""
+        return bool(0 < self.record().get("loss", 0) < 1)
 
     def check_metric(self, name: str) -> None:
         """Raises if this workload cannot have a metric that others of its kind have."""

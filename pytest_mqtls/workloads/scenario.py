@@ -74,6 +74,8 @@ class Scenario(Workload):
     """From one message to the next. For `ce`, how long a connection may take."""
     loss: float = 0.0
     """Of IP packets, in each direction."""
+    outage: bool = False
+    """The broker refuses connections."""
     wait_for_ack: bool = False
     """At QoS 0, stay awake until TCP has acknowledged the message. The paper's firmware does not."""
     timeout_s: float = field(default=_FromThePeriod())
@@ -93,6 +95,7 @@ class Scenario(Workload):
         whole("payload_bytes", self.payload_bytes, 1, MAX_PAYLOAD_BYTES, " (the firmware's limit)")
         self._set("period_s", number("period_s", self.period_s, 0.1, 3600))
         self._set("loss", fraction("loss", self.loss))
+        one_of("outage", self.outage, (False, True))
         one_of("wait_for_ack", self.wait_for_ack, (False, True))
         if self.timeout_s is None or isinstance(self.timeout_s, _FromThePeriod):
             self._set("timeout_s", _FromThePeriod(self._usual_timeout_s))
@@ -119,6 +122,8 @@ class Scenario(Workload):
         record = {**super().record(), "tls": None if self.tls is None else str(self.tls)}
         if self.timeout_s == self._usual_timeout_s:
             del record["timeout_s"]
+        if not self.outage:
+            del record["outage"]
         return record
 
     def __str__(self) -> str:
@@ -131,6 +136,8 @@ class Scenario(Workload):
             parts.append(f"timeout={self.timeout_s:g}s")
         if self.loss:
             parts.append(f"loss={self.loss * 100:g}%")
+        if self.outage:
+            parts.append("outage")
         if self.wait_for_ack:
             parts.append("acked")
         return " ".join([*parts, self.label]).strip()

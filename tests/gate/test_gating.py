@@ -109,9 +109,9 @@ def test_which_way_is_worse_follows_from_the_formula(project):
     """
     changes.apply(project.write("test_claims.py", tests), changes.pause_before_publishing(1500))
     result = project.pytest("--mqtls-against=main", "--mqtls-trials=30")
-    assert seen(result) == (1, ["regressed", "improved"])
+    assert seen(result) == (1, ["regressed", "improved", "none"])
     assert "do not say which way is worse" in result.output
-    assert "assert a bound instead" in result.output
+    assert result.summary["verdicts"][2]["notes"] == ["zero in both builds"]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,15 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from dataclasses import replace
 from typing import cast
 
-from pytest_mqtls.errors import BadInput, FirmwareFailure, MqtlsError, NeverConnected, PassingFault, RigFault
+from pytest_mqtls.errors import (
+    BadInput,
+    FirmwareFailure,
+    MqtlsError,
+    NeverConnected,
+    NeverGivesUp,
+    PassingFault,
+    RigFault,
+)
 from pytest_mqtls.roles import Build, Counts, Target
 from pytest_mqtls.runners import metering
 from pytest_mqtls.runners.base import Roles, Runner
@@ -158,7 +166,7 @@ class ProductRunner:
             where = f" How far it got: {view.inside.explain().rstrip('.')}." if view.inside else ""
             # Sketches also wait for ever for an access point that has gone.
             self._prove(product, cycles, view, seed)
-            raise FirmwareFailure(
+            raise (NeverGivesUp if product.loss or product.outage else FirmwareFailure)(
                 f"{self._name(product)} did not sleep within {product.timeout_s:g} s of a wake, though on a "
                 f"good day it does. It drew at least {awake.lowest_w * 1e3:.3g} mW.{where} Make it give up "
                 "sooner, or raise `timeout_s`"

@@ -5,6 +5,7 @@ import math
 from pytest_mqtls.roles import Message
 from pytest_mqtls.runners.product.current import NoRise
 from pytest_mqtls.runners.product.cycles import View, Wake
+from pytest_mqtls.stats.metrics.gauges import PERIODS_HEAP
 from pytest_mqtls.workloads.product import Product
 
 SETTLE_S = 10.0
@@ -78,6 +79,8 @@ class Steady:
             from_s = to_s
         figures = {name: before[name] for name in _OF_THE_START if name in before}
         figures |= view.figures(start_s, end_s)
+        if "least_free_heap_bytes" in figures:
+            figures[PERIODS_HEAP] = figures["least_free_heap_bytes"]
         for name, worse in _SINCE_THE_START.items():
             if name in before:
                 figures[name] = worse(before[name], figures.get(name, before[name]))

@@ -1,5 +1,6 @@
 """A product's cycles. They come from its wakes, never from its messages: a silent wake is a cycle too."""
 
+import math
 from collections.abc import Iterator
 from itertools import islice
 
@@ -69,6 +70,8 @@ class Wakes:
         }
         messages = view.witness.messages(self._product.topic, released_s)
         console, figures = view.console(view.clock.now()), view.figures(released_s, span.seen_s)
+        if view.inside and math.isfinite(wakes_s := view.inside.asleep_until_s() or math.inf):
+            figures["own_period_s"] = wakes_s - start_s
         return Wake(start_s, span.fell_s, span.seen_s, energies, messages, console, figures)
 
     def _by_itself(self, asleep_s: float) -> Iterator[Wake]:
@@ -90,6 +93,7 @@ class Wakes:
             }
             messages = view.messages(self._product.topic, from_s, until_s)
             console, figures = view.console(until_s), view.figures(from_s, until_s)
+            figures["own_period_s"] = end_s - start_s
             yield Wake(start_s, span.fell_s, end_s, energies, messages, console, figures)
             start_s, span, from_s = end_s, following, until_s
 

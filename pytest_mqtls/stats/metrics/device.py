@@ -1,10 +1,11 @@
 """Metrics of a device's cycles."""
 
 import math
+from typing import Any
 
 from GTC import sqrt
 
-from pytest_mqtls.errors import BadInput
+from pytest_mqtls.errors import NotCounted
 from pytest_mqtls.stats.cell import Cell, Real
 from pytest_mqtls.stats.metrics.base import Metric, fraction, mean
 
@@ -46,13 +47,16 @@ def _sleep_power(cell: Cell) -> Real:
     return cell.energy("sleep_energy_j", "sleep_s") / cell.seconds("sleep_s")
 
 
-def _counted(stored: str, unit: str, *, can_be_zero: bool = False) -> Metric:
+def _counted(stored: str, unit: str, by: str, **traits: Any) -> Metric:
     def compute(cell: Cell) -> Real:
-        if any(stored not in trial.values for trial in cell.trials):
-            raise BadInput(f"these trials hold no {stored}, which only the virtual rig counts")
+        if not any(stored in trial.values for trial in cell.trials):
+            raise NotCounted(f"these trials hold no {stored}, which only {by} counts")
         return cell.mean(stored)
 
-    return Metric(unit, compute, can_be_zero=can_be_zero)
+    return Metric(unit, compute, **traits)
+
+
+_VIRTUAL, _CHIP = "the virtual rig", 'the emulated chip (engine = "lx106")'
 
 
 METRICS = {
@@ -73,10 +77,14 @@ METRICS = {
         larger_is_better=True,
         metered=True,
     ),
-    "wire_bytes": mean("wire_bytes", "B"),
-    "static_ram": _counted("static_ram_bytes", "B"),
-    "flash_erases": _counted("flash_erases", "", can_be_zero=True),
-    "console_bytes": _counted("console_bytes", "B", can_be_zero=True),
+    "wire_bytes": _counted("wire_bytes", "B", "the virtual rig, or a port with port_wire_bytes,"),
+    "cpu_time": _counted("cpu_s", "s", _CHIP),
+    "least_free_heap": _counted("least_free_heap_bytes", "B", _CHIP, larger_is_better=True),
+    "peak_stack": _counted("peak_stack_bytes", "B", _CHIP),
+    "image_bytes": _counted("image_bytes", "B", _CHIP),
+    "static_ram": _counted("static_ram_bytes", "B", _VIRTUAL),
+    "flash_erases": _counted("flash_erases", "", _VIRTUAL, can_be_zero=True),
+    "console_bytes": _counted("console_bytes", "B", _VIRTUAL, can_be_zero=True),
 }
 
 GATED = ("energy_per_cycle", "connect_time", "awake_time", "wire_bytes", "delivered")

@@ -7,15 +7,15 @@ from functools import cache
 
 import numpy as np
 
-from pytest_mqtls.errors import BadInput
+from pytest_mqtls.errors import BadInput, NotCounted
 from pytest_mqtls.stats.cell import Cell, Real
 from pytest_mqtls.stats.metrics import device
 from pytest_mqtls.stats.metrics.base import Metric
+from pytest_mqtls.stats.metrics.gauges import GAUGES
+from pytest_mqtls.stats.metrics.gauges import REPORTED as REPORTED
 from pytest_mqtls.trials import Trial
 
 NAME = "[a-z][a-z0-9_]{0,47}"
-REPORTED = "reported_"
-"""Starts the name under which a trial holds what the sketch reported, so that it replaces nothing."""
 _UNITS = {"time": "s", "s": "s", "ms": "ms", "us": "us", "bytes": "B", "mv": "mV", "dbm": "dBm"}
 _LARGER_IS_BETTER = {"free", "least"}
 _NOTABLY_WORSE = 0.02
@@ -143,9 +143,10 @@ def _counted(
 
 
 def _lacking(cell: Cell, name: str) -> BadInput:
+    kind = NotCounted if name in GAUGES else BadInput
     if "cpu_s" in cell.trials[0].values:
-        return BadInput(f"no cycle has a {name}: the firmware never got that far, or its ELF cannot show it")
-    return BadInput(
+        return kind(f"no cycle has a {name}: the firmware never got that far, or its ELF cannot show it")
+    return kind(
         f"these trials hold no {name}, which only the emulated chip counts. Run this test on the virtual "
         "rig, or let the sketch report it with mqtls_report.h"
     )
@@ -165,6 +166,7 @@ METRICS = _FROM_OUTSIDE | {
     "flash_erases": _counted("flash_erases", "flash_erases", ""),
     "console_bytes": _counted("console_bytes", "console_bytes", "B"),
     "wire_bytes": _counted("wire_bytes", "wire_bytes", "B"),
+    "period": _counted("period", "own_period_s", "s", larger_is_better=True),
 }
 
 GATED = ("energy_per_wake", "awake_time", "delivered")

@@ -18,7 +18,7 @@ from pytest_mqtls.errors import FirmwareFailure, NeverConnected
 from pytest_mqtls.profiles import Profile
 from pytest_mqtls.roles import Broker, Cycle, Site
 from pytest_mqtls.virtual.emulated.session import Session, between, running
-from pytest_mqtls.virtual.emulated.target import Firmware
+from pytest_mqtls.virtual.emulated.target import Firmware, stored_figures
 from pytest_mqtls.virtual.lx106.engine import Engine
 from pytest_mqtls.virtual.lx106.image import read_image
 from pytest_mqtls.virtual.lx106.profile import resolve
@@ -89,7 +89,9 @@ class EmulatedPort:
         assert self._firmware is not None
         world, endpoint = self._world, self._broker.endpoint(scenario.security)
         self._log.hide(endpoint.password)
-        job = Job(scenario, count, replace(endpoint, port=_BROKER_PORT), ANY_NETWORK, address=_BROKER_ADDRESS)
+        # Unless the chip sleeps, its figures run from one record to the next, so one cycle has to lead in.
+        asked = count + (scenario.pattern != "odp")
+        job = Job(scenario, asked, replace(endpoint, port=_BROKER_PORT), ANY_NETWORK, address=_BROKER_ADDRESS)
         engine = Engine(
             self._firmware.image, self._settings(), board=Board(wifi_saved=False, dht=None), profile=profile
         )
@@ -101,8 +103,15 @@ class EmulatedPort:
             reports = self._converse(session, job)
             spent = resolve(self._firmware.image, engine.profile()) if profile else {}
         if scenario.pattern == "odp":
-            return _wakes(session, job, reports), spent
-        return Timeline(_BAUD).cycles(job, reports), spent
+            cycles = _wakes(session, job, reports)
+            edges_s = [cycles[0].start_s, *(cycle.end_s for cycle in cycles)]
+        else:
+            cycles = Timeline(_BAUD).cycles(job, reports)[1:]
+            edges_s = [heard.arrived_s for heard in reports[:-1]]
+        return [
+            _with_figures(cycle, stored_figures(session.figures(*span_s), self._firmware.image))
+            for cycle, span_s in zip(cycles, pairwise(edges_s), strict=True)
+        ], spent
 
     def _converse(self, session: Session, job: Job) -> list[Heard]:
         dialogue = Dialogue(_Uart(session, self._world))
@@ -118,6 +127,12 @@ class EmulatedPort:
                 f"the firmware failed on the emulated chip: {str(trouble).partition(';')[0]}. How far it "
                 f"got: {session.engine.explain()}. The console is in {self._log.path}"
             ) from None
+
+
+def _with_figures(cycle: Cycle, figures: dict[str, float]) -> Cycle:
+    """The times stay the firmware's own, as on a board."""
+    counted = {name: value for name, value in figures.items() if name not in ("join_s", "connect_s")}
+    return replace(cycle, timings={**cycle.timings, **counted})
 
 
 def _wakes(session: Session, job: Job, reports: Sequence[Heard]) -> list[Cycle]:

@@ -19,7 +19,7 @@ from pytest_mqtls.virtual.emulated.session import Session, between, running
 from pytest_mqtls.virtual.lx106.engine import Engine
 from pytest_mqtls.virtual.lx106.image import Image, read_image
 from pytest_mqtls.virtual.lx106.profile import resolve
-from pytest_mqtls.virtual.lx106.results import Stop
+from pytest_mqtls.virtual.lx106.results import Figures, Stop
 from pytest_mqtls.virtual.lx106.settings import ChipSettings
 from pytest_mqtls.virtual.meter import SUPPLY_V
 from pytest_mqtls.virtual.world import world_of
@@ -134,10 +134,7 @@ class EmulatedTarget:
         ]
 
     def figures(self, from_s: float, until_s: float) -> dict[str, float]:
-        counted = self.session.figures(from_s, until_s)
-        figures = {name: getattr(counted, name) for name in _STORED_FIGURES}
-        figures |= {"static_ram_bytes": self.image.static_ram_bytes, "image_bytes": self.image.image_bytes}
-        return {name: float(value) for name, value in figures.items() if value is not None}
+        return stored_figures(self.session.figures(from_s, until_s), self.image)
 
     def steps(self, from_s: float, until_s: float) -> list[tuple[float, str]]:
         return [
@@ -154,6 +151,13 @@ class EmulatedTarget:
 
     def redact(self, text: str) -> str:
         return self.session.redact(text.encode(errors="replace")).decode(errors="replace")
+
+
+def stored_figures(counted: Figures, image: Image) -> dict[str, float]:
+    """As a trial holds them."""
+    figures = {name: getattr(counted, name) for name in _STORED_FIGURES}
+    figures |= {"static_ram_bytes": image.static_ram_bytes, "image_bytes": image.image_bytes}
+    return {name: float(value) for name, value in figures.items() if value is not None}
 
 
 def _flash(board: Board, build: Build) -> bytes | None:

@@ -1,0 +1,62 @@
+"""The gate's rule where the base's figure may be zero, from which there is no percentage."""
+
+import math
+from dataclasses import dataclass, replace
+
+from pytest_mqtls.stats.estimate import MIN_OBSERVATIONS, Arms, Estimate, estimate
+from pytest_mqtls.stats.formula import Formula, Operation, terms
+from pytest_mqtls.stats.gate import Regression
+from pytest_mqtls.stats.stopping import tail_at
+from pytest_mqtls.stats.verdicts import Change, Finding, Outcome
+
+ACCEPTS_A_RISE_FROM_ZERO = 1.0
+"""An acceptance of this much or more."""
+
+
+@dataclass
+class FromZero:
+    """Zero to zero holds, and zero to more regresses. Any other base is left to the rule in percent."""
+
+    rule: Regression
+    old: Formula
+    new: Formula
+    exact: bool
+    """Chance cannot tell the builds apart: they met the same luck, and no packet was lost."""
+
+    def __post_init__(self) -> None:
+        self.formula, self.statement = self.rule.formula, self.rule.statement
+
+    def judge(self, arms: Arms, look: int, looks: int) -> Finding:
+        if figure(self.old, arms).value != 0:
+            return self.rule.judge(arms, look, looks)
+        after = figure(self.new, arms)
+        if after.observations < MIN_OBSERVATIONS or math.isnan(after.value):
+            return self.rule.judge(arms, look, looks)
+        tail = tail_at(look, looks, self.rule.alpha)
+        moved = estimate(Operation("-", self.new, self.old), arms, tail, paired=self.rule.paired)
+        times = math.inf if after.value else 1.0
+        ratio = replace(moved, value=times, u=0.0, low=times, high=times, unit="", budget=())
+
+        def finding(outcome: Outcome, change: Change, note: str) -> Finding:
+            return Finding(outcome, self.statement, ratio, notes=(note,), change=change)
+
+        if after.value == 0:
+            return finding("holds", "none", "zero in both builds")
+        rise = f"from 0 to {after.value:.4g} {after.unit}".strip()
+        certain = self.exact or not moved.low <= 0 <= moved.high
+        if (after.value > 0) == self.rule.larger_is_better:
+            return (
+                finding("holds", "improved", f"improved: {rise}")
+                if certain
+                else finding("holds", "none", rise)
+            )
+        if self.rule.allowed >= ACCEPTS_A_RISE_FROM_ZERO:
+            return finding("holds", "accepted", f"{rise}, which has been accepted")
+        if certain:
+            return finding("regressed", "regressed", f"regressed: {rise}")
+        return finding("inconclusive", "unknown", f"{rise}, in so few cycles that it may be chance")
+
+
+def figure(formula: Formula, arms: Arms) -> Estimate:
+    """Of one build, from its own trials alone."""
+    return estimate(formula, {term.arm: arms[term.arm] for term in terms(formula)})
