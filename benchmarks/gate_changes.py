@@ -1,74 +1,182 @@
-"""The default gate on real firmware changes, harmful and harmless; and on unchanged code with unpaired seeds.
+"""The gates that `mqtls init` writes, on the edits in benchmarks/edits. Needs the cross compiler.
 
-python benchmarks/gate_changes.py [changes] [unpaired]
+python benchmarks/gate_changes.py [WORDS]    every edit, or those with these words in their name
+python benchmarks/gate_changes.py --speed    a whole gate of each firmware, in CPU seconds
 
-Exits 1 if a goal is missed.
+An edit to the starter meets the host engine and then, as in the workflow, the emulated chip. There the
+platform of tests/support/sensor stands in for the Arduino core. Exits 1 if a goal is missed.
 """
 
+import json
+import multiprocessing
+import os
+import resource
 import shutil
 import sys
 import tempfile
-import time
-from dataclasses import replace
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from pytest_mqtls import Scenario
-from pytest_mqtls.claims.arms import Arm
+import pytest
+
+from benchmarks.edits import sketch, starter
+from pytest_mqtls.cli._scaffold import sketch_gate
 from pytest_mqtls.resources import bundled
-from pytest_mqtls.rig.session import Options, measuring
-from pytest_mqtls.stats.formula import Operation, Term
-from pytest_mqtls.stats.gate import Regression
-from pytest_mqtls.stats.metrics.device import GATED, METRICS
-from tests.support import firmware_changes
+from pytest_mqtls.store.ledger import decode
 from tests.support.projects import Project
+from tests.support.sensor import SensorProject, port_command
 
-RUNS = 100
+ON_THE_CHIP = ("--rig=lx106.toml",)
+PRODUCT = """\
+from dataclasses import replace
+import pytest
+from pytest_mqtls import Product
+PRODUCT = Product(build="sh build.sh", image="sensor.elf", topic="#", {rhythm})
+"""
+SHARED = ("trials.jsonl", "logs/cycle-traces.jsonl", "logs/profiles.jsonl")
+LEAST_SHARE = 0.9
+MOST_S = {"starter": 30, "sketch": 60}
 
 
-def gate(name, change):
-    """The exit code, and the metrics that regressed."""
-    with tempfile.TemporaryDirectory() as folder:
+@cache
+def project_of(base, scratch):
+    folder = scratch / base.replace(" ", "-")
+    if base == "starter":
         project = Project(folder).with_firmware()
         shutil.copy(bundled("hil_tests") / "test_gate.py", folder)
-        project.commit()
-        firmware_changes.apply(project, change)
-        started_s = time.monotonic()
-        result = project.pytest("-m", "gate", "--mqtls-against=main")
-        verdicts = result.summary["verdicts"]
-    named = {one["statement"].split()[0]: one["value"] for one in verdicts if one["outcome"] == "regressed"}
-    shown = ", ".join(f"{metric} {value - 1:+.1%}" for metric, value in named.items()) or "no alarm"
-    print(f"{name:<34} exit {result.code}  {time.monotonic() - started_s:3.0f} s  {shown}", flush=True)
-    return result.code, named
+        chip = (bundled("hil_tests") / "lx106.toml").read_text()
+        project.write("lx106.toml", f"{chip}build = {json.dumps(port_command())}\n")
+    else:
+        settings = sketch.BASES[base]
+        rhythm = 'period_s=60, wake="never"' if "REST" in settings else "period_s=300"
+        project = SensorProject(folder, **settings)
+        project.write("test_product.py", PRODUCT.format(rhythm=rhythm) + sketch_gate.TESTS)
+    project.commit()
+    return project
 
 
-def changes():
-    harmful = [(gate(name, change), metric) for name, (change, metric) in firmware_changes.HARMFUL.items()]
-    harmless = [gate(name, change) for name, change in firmware_changes.HARMLESS.items()]
-    return all(code == 1 and metric in named for (code, named), metric in harmful) and not any(
-        code for code, _ in harmless
+def edited(edit, scratch):
+    project = project_of(edit.base, scratch)
+    project.git("checkout", "-q", ".")
+    for replacement in edit.replacements:
+        project.edit(*replacement)
+    return project
+
+
+class SharedBase:
+    """A pytest plugin. A seed repeats a build's trials, so each run takes the base's from those before it."""
+
+    def __init__(self, project, options):
+        self.out = project.folder / "out"
+        self.kept = project.folder.with_name(f"{project.folder.name}-base-{len(options)}")
+
+    def lines(self, folder, name):
+        return (folder / name).read_bytes().splitlines(keepends=True) if (folder / name).exists() else []
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session):
+        trials, *examples = (b"".join(self.lines(self.kept, name)) for name in SHARED)
+        session.config.pluginmanager.get_plugin("mqtls-recorder").run.ledger.merge(decode(trials, self.kept))
+        (self.out / "logs").mkdir(exist_ok=True)
+        for name, content in zip(SHARED[1:], examples, strict=True):
+            (self.out / name).write_bytes(content)
+
+    def pytest_unconfigure(self):
+        (self.kept / "logs").mkdir(parents=True, exist_ok=True)
+        for name in SHARED:
+            lines = [line for line in self.lines(self.out, name) if is_the_bases(json.loads(line))]
+            (self.kept / name).write_bytes(b"".join(lines))
+
+
+def is_the_bases(record):
+    return record.get("build") == "base" or record.get("stream", "").endswith("/base")
+
+
+def run_pytest(project, options):
+    os.chdir(project.folder)
+    with project.folder.with_name("pytest.log").open("a") as log:
+        os.dup2(log.fileno(), sys.stdout.fileno())
+    arguments = ["--mqtls-against=main", "--mqtls-out=out", "-p", "no:cacheprovider", *options]
+    sys.exit(pytest.main(arguments, plugins=[SharedBase(project, options)]))
+
+
+def gate(project, options=()):
+    """The run's summary. It is a fork of this process, which saves importing everything again."""
+    shutil.rmtree(project.folder / "out", ignore_errors=True)
+    child = multiprocessing.get_context("fork").Process(target=run_pytest, args=(project, options))
+    child.start()
+    child.join()
+    summary = json.loads((project.folder / "out/summary.json").read_text())
+    # Neither a broken rig nor an edit that does not build is a catch.
+    broken = [one for one in summary["undecided"] if one.get("cause") != "firmware"]
+    assert not broken, broken
+    assert summary["exit_code"] in (0, 1), summary["closing"]
+    return summary
+
+
+def try_edit(edit, scratch):
+    """Whether the gate is red, whether it has a finding to be red for, and whether it names the cause."""
+    project = edited(edit, scratch)
+    summary = gate(project)
+    if edit.base == "starter" and not summary["exit_code"]:
+        summary = gate(project, ON_THE_CHIP)
+    found = [one["compared"]["metrics"][0] for one in summary["verdicts"] if one["outcome"] == "regressed"]
+    found += [one["message"][:100] for one in summary["undecided"]]
+    leading = next(iter(summary.get("explanations", ())), {})
+    # The report's last word is the function, where it has one.
+    blamed = leading.get("function") or leading.get("phase")
+    red = bool(summary["exit_code"])
+    said = ", ".join(dict.fromkeys(found)) or ("inconclusive" if red else "green")
+    cause = f"; blames {blamed} (phase {leading.get('phase')}), for {' or '.join(edit.causes)}"
+    print(f"{edit.base}: {edit.name}, on {summary['rig']}: {said}{cause * bool(edit.causes)}", flush=True)
+    return red, bool(red and found), blamed in edit.causes
+
+
+def changes(words, scratch):
+    for module in (
+        "pytest_mqtls.plugin.measurer",
+        "pytest_mqtls.report.page",
+        "pytest_mqtls.virtual.emulated.port",
+    ):
+        import_module(module)
+    regressions, harmless = (
+        {edit: try_edit(edit, scratch) for edit in edits if words in f"{edit.base}: {edit.name}"}
+        for edits in (starter.REGRESSIONS + sketch.REGRESSIONS, starter.HARMLESS + sketch.HARMLESS)
     )
+    caught = sum(found for _, found, _ in regressions.values())
+    alarms = sum(red for red, _, _ in harmless.values())
+    named = [right for edit, (_, _, right) in regressions.items() if edit.causes]
+    print(
+        f"caught {caught} of {len(regressions)} regressions, and {alarms} of {len(harmless)} harmless edits"
+    )
+    print(f"named the cause of {sum(named)} of the {len(named)} that cost time")
+    return caught >= LEAST_SHARE * len(regressions) and not alarms and sum(named) >= LEAST_SHARE * len(named)
 
 
-def unpaired():
-    """As on a board: the arms share no seeds, and the margin is 10%."""
-    red = 0
-    with tempfile.TemporaryDirectory() as out, measuring(None, Path(out), Options()) as (station, _):
-        for run in range(RUNS):
-            outcomes = set()
-            for scenario in (Scenario("odp"), Scenario("odp", tls="ecdhe-rsa", qos=1)):
-                old, new = (Arm(replace(scenario, label=f"{side} {run}"), station.build) for side in "ab")
-                for name in GATED:
-                    ratio = Operation("/", Term(name, METRICS[name], new), Term(name, METRICS[name], old))
-                    rule = Regression(ratio, name, 0.10, METRICS[name].larger_is_better)
-                    outcomes.add(station.loop.decide(rule, "gate", half_looks=True).finding.outcome)
-            red += outcomes != {"holds"}
-    print(f"unchanged code with unpaired seeds: {red} of {RUNS} gates red, inconclusive ones included")
-    return red <= 3
+def speed(scratch):
+    """Green gates, since those run to the end. A first, short run fills the caches of the builds."""
+    chosen = {edit.base: edit for edit in (*starter.HARMLESS, *sketch.HARMLESS)}
+    fast = True
+    for base, edit in chosen.items():
+        project = edited(edit, scratch)
+        for options in ((), ON_THE_CHIP) if base == "starter" else ((),):
+            project.pytest("--mqtls-against=main", "--mqtls-trials=1", "-k", "plain or good", *options)
+            shutil.rmtree(project.folder / "out")
+            before = resource.getrusage(resource.RUSAGE_CHILDREN)
+            result = project.pytest("--mqtls-against=main", *options)
+            after = resource.getrusage(resource.RUSAGE_CHILDREN)
+            cpu_s = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+            print(f"{base}, on {result.summary['rig']}: exit {result.code}, {cpu_s:.0f} s", flush=True)
+            fast &= cpu_s <= MOST_S["starter" if base == "starter" else "sketch"]
+            shutil.rmtree(project.folder / "out")
+    return fast
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (changes, unpaired)}
-    missed = [name for name in sys.argv[1:] or parts if not parts[name]()]
-    sys.exit(f"missed: {', '.join(missed)}" if missed else 0)
+    with tempfile.TemporaryDirectory() as folder:
+        words = " ".join(sys.argv[1:])
+        met = speed(Path(folder)) if words == "--speed" else changes(words, Path(folder))
+    sys.exit(0 if met else "a goal was missed")

@@ -17,7 +17,7 @@ jobs:
     container:
       image: buildpack-deps:bookworm-scm
       options: --init
-    timeout-minutes: 30
+    timeout-minutes: 50
     permissions:
       contents: read
     steps:
@@ -28,11 +28,25 @@ jobs:
       - name: Trust the checkout, which another user owns
         run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - name: Install
-        run: bash .github/mqtls-install virtual
+        run: bash .github/mqtls-install virtual sketch
       # HEAD is the pull request merged into its base, so the first parent differs by this change alone.
       - name: Gate
         timeout-minutes: 20
         run: exec pytest hil_tests -m gate --mqtls-against "$(git rev-parse HEAD^1)" --mqtls-out "$RUNNER_TEMP/mqtls-run"
+      # The host engine runs only the firmware's core. The emulated chip runs the whole image.
+      - name: Gate the port
+        timeout-minutes: 20
+        run: >-
+          exec pytest hil_tests/test_gate.py --rig hil_tests/lx106.toml
+          --mqtls-against "$(git rev-parse HEAD^1)" --mqtls-out "$RUNNER_TEMP/mqtls-run/lx106"
+      - name: Put the port's summary first
+        if: always()
+        run: |
+          run=$RUNNER_TEMP/mqtls-run
+          if [ -f "$run/lx106/summary.md" ]; then
+            { cat "$run/lx106/summary.md"; echo; cat "$run/summary.md"; } >"$RUNNER_TEMP/both.md"
+            mv "$RUNNER_TEMP/both.md" "$run/summary.md"
+          fi
       - name: Summary
         if: always()
         run: mqtls ci summary "$RUNNER_TEMP/mqtls-run" >>"$GITHUB_STEP_SUMMARY"

@@ -125,7 +125,7 @@ class Rig:
 
     def repeatable(self, workload: Workload) -> bool:
         """Whether a seed repeats its trials on this rig, so that two builds meet the same luck."""
-        return self._loop.plan(self._arm(workload)).repeatable
+        return self._judge.loop.plan(self._arm(workload)).repeatable
 
     def measure(self, workload: Workload, trials: int | None = None) -> Measurement:
         """Estimates from a fixed number of trials, with no verdict."""

@@ -152,7 +152,7 @@ def test_nights_from_the_baseline_to_an_accepted_regression(project):
     changed_rig = project.pytest(*NIGHT, "--rig=new-meter.toml")
     assert (changed_rig.code, how(changed_rig)) == (0, ["compared", "compared"])
 
-    changes.apply(project, changes.HARMFUL["a longer topic"][0])
+    changes.apply(project, changes.LONGER_TOPIC)
     culprit = project.commit()
     assert seen(project.pytest(*NIGHT)) == (1, ["none", "regressed"])
     assert project.mqtls("accept", "wire_bytes", "--up-to=10%", "--reason=a longer topic").code == 0
@@ -171,7 +171,7 @@ def test_a_new_metric_is_held_to_the_accepted_build_unless_that_cannot_run_it(pr
     assert project.pytest(*night).code == 0
 
     changes.apply(project, ("workload.c", no_tls_yet, login))
-    changes.apply(project, changes.HARMFUL["a longer topic"][0])
+    changes.apply(project, changes.LONGER_TOPIC)
     project.edit("test_claims.py", 'Scenario("odp")', 'Scenario("odp", qos=1)')
     assert seen(project.pytest(*night)) == (1, ["regressed"])
 

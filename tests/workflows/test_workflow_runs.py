@@ -1,5 +1,6 @@
 """Each workflow's own commands, on a scratch repository. The virtual rig stands in for the board."""
 
+import json
 import shutil
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ from pytest_mqtls.resources import bundled
 from pytest_mqtls.store.history import read_nights
 from tests.support import firmware_changes
 from tests.support.projects import IMPORTS, Project
+from tests.support.sensor import port_command
 from tests.workflows.actions import Actions
 
 pytestmark = pytest.mark.heavy
@@ -28,7 +30,9 @@ def test_awake_time(rig):
 def project(tmp_path):
     project = Project(tmp_path / "project")
     assert CliRunner().invoke(main, ["init", str(project.folder)]).exit_code == 0
+    chip = (project.folder / "hil_tests/lx106.toml").read_text()
     shutil.rmtree(project.folder / "hil_tests")
+    project.write("hil_tests/lx106.toml", f"{chip}build = {json.dumps(port_command())}\n")  # for PlatformIO
     project.write("hil_tests/test_gate.py", IMPORTS + GATE)
     # The real script has tests of its own, and would install again in every job.
     project.write(".github/mqtls-install", f'echo {Path(sys.executable).parent} >>"$GITHUB_PATH"')
@@ -86,6 +90,7 @@ def test_a_fork_gets_one_comment_that_follows_its_commits(project, actions, gith
     assert gate.results == {"gate": "success"}, gate.log
     [comment] = github.comments
     assert "| holds |" in comment["body"]
+    assert 0 < comment["body"].index("on lx106: passed") < comment["body"].index("on virtual: passed")
 
     pull["head"]["sha"] = propose(project, lambda it: it.write(".github/mqtls-install", "exit 1").commit())
     gate_and_comment(actions, pull["head"]["sha"])

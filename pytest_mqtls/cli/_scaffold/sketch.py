@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_mqtls.cli._scaffold import starter, workflows
+from pytest_mqtls.cli._scaffold import sketch_gate, starter, workflows
 from pytest_mqtls.cli._scaffold.plan import Plan
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.resources import bundled
@@ -47,6 +47,8 @@ period_s=60,  # how often the sketch publishes
 _TEST = '''\
 """Run this with --mqtls-against origin/main or with --mqtls-history DIR."""
 
+from dataclasses import replace
+
 import pytest
 
 from pytest_mqtls import Product
@@ -60,12 +62,6 @@ PRODUCT = Product(
     topic="#",  # narrow this to the topic that the sketch publishes its reading on
     {rhythm}
 )
-
-
-@pytest.mark.gate
-@pytest.mark.parametrize("metric", ["{energy}", "delivered"])
-def test_no_regression(rig, metric):
-    assert rig.metric(metric, PRODUCT).not_regressed(detect=0.10)
 '''
 
 
@@ -102,10 +98,9 @@ def plan_for(project: Path, sketch: Path) -> Plan:
         build="\n        ".join(map(_literal, commands)),
         image=_literal(str(recipe.image)),
         rhythm=_STAYS_CONNECTED if stays_connected else _SLEEPS,
-        energy="power" if stays_connected else "energy_per_wake",
     )
     plan = Plan(project, ignored=[recipe.header, recipe.output], notes=[recipe.note])
-    plan.add("hil_tests/test_product.py", test)
+    plan.add("hil_tests/test_product.py", test + sketch_gate.TESTS)
     if recipe.esp32:
         _add_board(plan, recipe.esp32)
     else:
@@ -116,8 +111,8 @@ def plan_for(project: Path, sketch: Path) -> Plan:
 def _add_emulator(plan: Plan, elf: Path) -> None:
     plan.add("rig.toml", starter.virtual_rig())
     workflows.add(plan, workflows.HOSTED + workflows.ON_THE_RIG)
-    # A sketch's libraries are often submodules, and the job has to install what builds it.
-    gate = plan.files[_GATE].decode().replace("mqtls-install virtual\n", "mqtls-install virtual sketch\n")
+    # A sketch has no port to gate, and its libraries are often submodules.
+    gate = re.sub(r"(?s) *# The host engine runs.*?\n(?= *- name: Summary)", "", plan.files[_GATE].decode())
     plan.add(_GATE, re.sub(r"(?m)^( +)fetch-depth: 0\n", r"\g<0>\1submodules: recursive\n", gate))
     kept = plan.project / _GATE
     if kept.is_file() and b"virtual sketch" not in kept.read_bytes():

@@ -47,6 +47,7 @@ def plan_for(project: Path) -> Plan:
         text = file.read_text(encoding="utf-8")
         if not re.search(r"\b(HttpLoad|MqttLoad)\b", text):
             plan.add(Path("hil_tests", file.name), text)
+    plan.add("hil_tests/lx106.toml", (bundled("hil_tests") / "lx106.toml").read_text())
     _add_firmware(plan)
     plan.add("rig.toml", virtual_rig())
     workflows.add(plan, workflows.HOSTED + workflows.ON_THE_RIG)

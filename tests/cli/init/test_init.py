@@ -148,7 +148,9 @@ def test_a_sketch_builds_in_a_fresh_checkout_and_git_never_sees_the_password(pro
     project.write(".gitignore", "mine")
     assert init("--sketch", str(Path(file).parent)).exit_code == 0
     assert Path(".gitignore").read_text().split()[0] == "mine"
-    assert "mqtls-install virtual sketch" in Path(".github/workflows/mqtls-gate.yml").read_text()
+    gate = Path(".github/workflows/mqtls-gate.yml").read_text()
+    assert "mqtls-install virtual sketch" in gate
+    assert (gate.count("exec pytest"), "lx106" in gate, "name: Summary" in gate) == (1, False, True)
     assert rigfile.load(None).virtual
     assert [one.name for one in Path("hil_tests").iterdir()] == ["test_product.py"]
     assert not Path("firmware").exists()
