@@ -41,6 +41,7 @@ jobs:
         env:
           GITHUB_TOKEN: ${{ github.token }}
         run: mqtls ci fetch-history "$RUNNER_TEMP/mqtls-history"
+      # Without --rig, a runner that was set up by hand would pass the virtual rig off as the board.
       - name: Gate
         timeout-minutes: 300
         # Otherwise a renamed rig or a lost history would make any build the baseline.
@@ -49,6 +50,7 @@ jobs:
         run: >-
           exec pytest hil_tests -m gate --mqtls-history "$RUNNER_TEMP/mqtls-history"
           --mqtls-first-night "$FIRST_NIGHT" --mqtls-budget 4h --mqtls-out "$RUNNER_TEMP/mqtls-run"
+          --rig "${MQTLS_RIG:?set it to the rig file in the service of this runner}"
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         if: always()
         with:

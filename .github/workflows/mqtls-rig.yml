@@ -56,6 +56,7 @@ jobs:
           persist-credentials: false
       - name: Install
         run: bash .github/mqtls-install rig
+      # Without --rig, a runner that was set up by hand would pass the virtual rig off as the board.
       - name: Gate
         timeout-minutes: 210
         env:
@@ -63,6 +64,7 @@ jobs:
         run: >-
           exec pytest hil_tests -m gate --mqtls-against "$(git merge-base "refs/remotes/origin/$BASE" HEAD)"
           --mqtls-budget 3h --mqtls-out "$RUNNER_TEMP/mqtls-run"
+          --rig "${MQTLS_RIG:?set it to the rig file in the service of this runner}"
       - name: Summary
         if: always()
         run: mqtls ci summary "$RUNNER_TEMP/mqtls-run" >>"$GITHUB_STEP_SUMMARY"

@@ -46,6 +46,7 @@ class Run:
 class Actions:
     def __init__(self, folder, origin, workflows):
         self.folder, self.origin, self.workflows, self.runs = folder, origin, workflows, 0
+        self.rig = "rig.toml"  # what the service of the rig's runner sets
 
     def artifact(self, run_id, name):
         return self.folder / f"run-{run_id}" / "artifacts" / name
@@ -83,18 +84,19 @@ class Actions:
                 inputs = {key: expand(value, context) for key, value in step["with"].items()}
                 worked = self._action(step["uses"].partition("@")[0], inputs, run, paths, ref, job)
             else:
-                worked = self._command(step, run, paths, context)
+                worked = self._command(step, run, paths, context, "self-hosted" in job["runs-on"])
             all_well &= worked or step.get("continue-on-error", False)
         run.summary += paths["GITHUB_STEP_SUMMARY"].read_text()
         return "success" if all_well else "failure"
 
-    def _command(self, step, run, paths, context):
+    def _command(self, step, run, paths, context, on_the_rig):
         kept = ("MQTLS_HOME", "GITHUB_API_URL", "GITHUB_SERVER_URL", "GITHUB_REPOSITORY", "no_proxy")
         environment = {
             **{name: os.environ[name] for name in kept},
             **paths,
             "PATH": os.pathsep.join([*paths["GITHUB_PATH"].read_text().split(), "/usr/sbin", os.defpath]),
             "GITHUB_RUN_ID": str(run.id),
+            **({"MQTLS_RIG": self.rig} if on_the_rig and self.rig else {}),
             **{name: expand(value, context) for name, value in step.get("env", {}).items()},
         }
         done = subprocess.run(

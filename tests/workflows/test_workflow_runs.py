@@ -115,6 +115,13 @@ def test_the_rig_runs_the_commit_that_was_named_and_no_other(project, actions, g
     assert run.results == {"check": "failure", "gate": "skipped", "comment": "skipped"}, run.log
 
 
+def test_a_runner_that_names_no_rig_does_not_pass_the_virtual_one_off_as_its_board(project, actions, github):
+    actions.rig, commit = None, propose(project, Project.commit)
+    github.open_pull(commit, FORK)
+    assert "MQTLS_RIG" in actions.start("mqtls-rig.yml", inputs__commit=commit).log
+    assert github.statuses == [(commit, "mqtls/rig", "failure")]
+
+
 def night(actions, event="schedule", switch="true", branch="main", first_night=False):
     return actions.start(
         "mqtls-nightly.yml",
