@@ -97,3 +97,32 @@ def test_a_fifty_fold_slowdown_fails_our_gate_and_pytest_benchmarks(tmp_path, wo
     assert slower.summary["verdicts"][0]["outcome"] == "regressed"
     assert "Performance has regressed" in slower.output
     assert "exit 1: by --benchmark-compare-fail" in slower.summary["closing"]
+
+
+MANY = """
+@pytest.mark.parametrize("number", range(200))
+def test_it(rig, number):
+    assert rig.metric("awake_time", Scenario("odp")).less_than(9 + number)
+"""
+# The clock is made up, so that the count does not depend on how busy the machine is.
+COUNTING_WRITES = """
+from types import SimpleNamespace
+from pytest_mqtls.plugin import recorder
+from pytest_mqtls.store import runs
+
+tests, written_bytes, write = [], [], runs.write_atomically
+recorder.time = SimpleNamespace(monotonic=lambda: len(tests) * 5e-3 + sum(written_bytes) * 50e-9)
+runs.write_atomically = lambda path, text: (written_bytes.append(len(text)), write(path, text))
+
+def pytest_runtest_call(item):
+    tests.append(item)
+
+def pytest_unconfigure():
+    print("written", sum(written_bytes))
+"""
+
+
+def test_the_summary_is_not_written_anew_after_each_of_many_tests(tmp_path):
+    result = Project(tmp_path, MANY).write("conftest.py", COUNTING_WRITES).pytest("-q", "--mqtls-trials=6")
+    assert (result.code, len(result.summary["verdicts"])) == (0, 200), result.output
+    assert int(result.output.split()[-1]) < 10 * (result.folder / "summary.json").stat().st_size
