@@ -8,12 +8,14 @@ import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from pytest_mqtls.drivers.device import commands
 from pytest_mqtls.drivers.device.images import BUILD_LIMIT_S, Image, read_image
+from pytest_mqtls.drivers.device.stale import build_afresh
 from pytest_mqtls.errors import BadInput, FirmwareFailure, RigFault
 from pytest_mqtls.resources import cache_dir
 from pytest_mqtls.roles import Build
@@ -72,11 +74,15 @@ def built(
     try:
         lock.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(lock, timeout=2 * BUILD_LIMIT_S):
+            stale: dict[Path, str] = {}
             if product.build:
                 if build.checkout:
                     carry_untracked(build.checkout, folder, product)
-                _run(product.build, folder, where, redact, rig_file)
-            yield _outputs(product, folder, where)
+                image = folder / product.image
+                outputs = {image, folder / product.elf if product.elf else elf_beside(image) or image}
+                run = partial(_run, product.build, folder, where, redact, rig_file)
+                stale = build_afresh(run, outputs, folder)
+            yield _outputs(product, folder, where, stale)
     except Timeout:
         raise RigFault(f"another run has been building in {folder} for {2 * BUILD_LIMIT_S} s") from None
     except OSError as error:
@@ -133,8 +139,14 @@ def _run(
         raise FirmwareFailure(f"the build command failed with status {done.status} in {where}:\n{said}")
 
 
-def _outputs(product: Product, folder: Path, where: str) -> tuple[Path, Path | None]:
+def _outputs(product: Product, folder: Path, where: str, stale: dict[Path, str]) -> tuple[Path, Path | None]:
     image = folder / product.image
+    for name in filter(None, (product.image, product.elf)):
+        if newer := stale.get(folder / name):
+            raise BadInput(
+                f"the build command succeeded in {where}, but does not write {name}, which is older than "
+                f"{newer}; name the file that it writes, and see that no pipe hides its failure"
+            )
     if not image.exists():
         if product.build:
             raise BadInput(
@@ -144,4 +156,5 @@ def _outputs(product: Product, folder: Path, where: str) -> tuple[Path, Path | N
         raise BadInput(f"there is no image {product.image} in {where}; correct `image`, or give `build`")
     if product.elf and not (folder / product.elf).is_file():
         raise BadInput(f"there is no ELF file {product.elf} in {where}; correct `elf`, or leave it out")
-    return image, folder / product.elf if product.elf else elf_beside(image)
+    elf = folder / product.elf if product.elf else elf_beside(image)
+    return image, None if elf in stale else elf

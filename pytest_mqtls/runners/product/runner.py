@@ -27,6 +27,7 @@ from pytest_mqtls.runners.product.proof import prove
 from pytest_mqtls.runners.product.steady import Steady
 from pytest_mqtls.runners.product.wakes import DidNotWake, Wakes
 from pytest_mqtls.store.examples import Source, keep_profile, keep_trace
+from pytest_mqtls.system import sources
 from pytest_mqtls.trials import Plan, Trial
 from pytest_mqtls.workloads.product import Product
 
@@ -174,6 +175,7 @@ class ProductRunner:
         delivered = [wake for wake in found if wake.messages]
         link = self._impairment.achieved(product.loss, counts, connected=bool(delivered), seed=seed)
         blank = Trial(product.record(), {**link, "timeout_s": product.timeout_s}, self.build(product))
+        blank = replace(blank, notes={"warning": self._doubt_of_the_image(product)})
         trials = [self._trial(wake, view, blank) for wake in found]
         source = Source(self._parts.site().name, str(product), blank.workload, blank.firmware, build_name)
         self._keep_trace(source, view, (delivered or found)[-1])
@@ -183,6 +185,18 @@ class ProductRunner:
             self._prove(product, cycles, view, seed)
         self._taken += count
         return trials
+
+    def _doubt_of_the_image(self, product: Product) -> str:
+        """With no build command, somebody has to remember to build."""
+        folder = self._build.project
+        newer = (
+            ""
+            if product.build or self._build.checkout
+            else sources.newer_than(folder / product.image, folder)
+        )
+        return (
+            newer and f"{product.image} is older than {newer}: build it again, or give the product a `build`"
+        )
 
     def _after(self, gap: LongGap) -> RigFault:
         self._long_gaps += 1
@@ -205,6 +219,7 @@ class ProductRunner:
             values |= metering.by_range(meter, values, wake.start_s, wake.end_s)
         modelled = tuple(values) if self._parts.device().modelled or meter.accuracy.modelled else ()
         doubt = Floor(view.target).doubt if wake.end_s > wake.asleep_s else ""
+        doubt = "; ".join(filter(None, (blank.notes["warning"], doubt)))
         return replace(
             blank,
             values={name: round(value, 9) for name, value in values.items()},
