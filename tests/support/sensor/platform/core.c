@@ -6,7 +6,6 @@
 #include "sdk.h"
 
 #define STACK_WORDS 2048
-#define SAVED_WORDS 8
 #define LOOP_PRIORITY 1
 #define FIRST_RTC_WORD 96
 #define SETTINGS_SECTOR 0x3fb
@@ -20,6 +19,7 @@
 #define GPIO_INPUT REGISTER(0x60000318)
 #define NOISE REGISTER(0x3ff20e44)
 
+void start_stack(void **from, void *top, void (*run)(void));
 void switch_stacks(void **from, void *to);
 
 /* The emulator finds the sketch's stack by this name, with its end and its words where the core has them. */
@@ -36,11 +36,6 @@ static void suspend(void) {
     switch_stacks(&g_cont.sketch_sp, g_cont.system_sp);
 }
 
-static void resume(void *event) {
-    (void)event;
-    switch_stacks(&g_cont.system_sp, g_cont.sketch_sp);
-}
-
 void tell_news(void) {
     ets_post(LOOP_PRIORITY, 0, 0);
 }
@@ -50,7 +45,7 @@ static void ring(void *argument) {
     tell_news();
 }
 
-static void run_sketch(void) {
+static void loop_wrapper(void) {
     setup();
     for (;;) {
         loop();
@@ -59,13 +54,18 @@ static void run_sketch(void) {
     }
 }
 
+static void resume(void *event) {
+    (void)event;
+    if (g_cont.sketch_sp)
+        switch_stacks(&g_cont.system_sp, g_cont.sketch_sp);
+    else
+        start_stack(&g_cont.system_sp, g_cont.stack_end, loop_wrapper);
+}
+
 CALLED_BY_SDK void user_init(void) {
     static uint32_t queue[2];
     wifi_set_opmode_current(0);
     g_cont.stack_end = g_cont.stack + STACK_WORDS;
-    uint32_t *saved = g_cont.stack_end - 2 * SAVED_WORDS;
-    saved[0] = (uint32_t)run_sketch;
-    g_cont.sketch_sp = saved;
     ets_task(resume, LOOP_PRIORITY, queue, 1);
     ets_timer_setfn(&alarm, ring, NULL);
     system_init_done_cb(tell_news);
