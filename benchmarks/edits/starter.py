@@ -68,7 +68,7 @@ REGRESSIONS = [
         causes=("connect",),
     ),
     edit("a longer topic", "publisher.c", '"mqtls/"', '"mqtls/building-7/floor-2/"'),
-    edit("a skipped sleep", "workload.c", "        deep_sleep(left_us);", "(void)0;", causes=("close",)),
+    edit("a skipped sleep", "workload.c", "        deep_sleep(left_us);", "(void)0;", causes=("sleep",)),
     edit("every message sent twice", "workload.c", PUBLISH, PUBLISH * 2),
     edit("one message in twenty dropped", "workload.c", PUBLISH, f"if (progress.index % 20 != 7) {PUBLISH}"),
     edit("debug logging left on", "workload.c", PUBLISH, LOGGING + PUBLISH, causes=("publish",)),
@@ -77,7 +77,7 @@ REGRESSIONS = [
         "workload.c",
         SLEEP,
         SLEEP + "port_store_write(&job, sizeof job);\n",
-        causes=("close",),
+        causes=("publish",),
     ),
     edit(
         "the TLS session lost in sleep",
