@@ -11,7 +11,15 @@ from pathlib import Path
 
 from pytest_mqtls.claims.arms import Sample, arm_of, arms_of
 from pytest_mqtls.claims.loop import Loop, OutOfTime
-from pytest_mqtls.errors import BadInput, FirmwareFailure, Hang, NeverConnected, NotCompared, RigFault
+from pytest_mqtls.errors import (
+    BadInput,
+    FirmwareFailure,
+    Hang,
+    NeverConnected,
+    NotCompared,
+    NotCounted,
+    RigFault,
+)
 from pytest_mqtls.gate import base_build, leaks
 from pytest_mqtls.gate.allowance import allowances, compounded
 from pytest_mqtls.gate.base_build import Base
@@ -55,8 +63,9 @@ class Nightly:
             sample = self._measure(formula)
         except (NeverConnected, Hang) as fault:
             return self._blame(fault, rule)
-        found, segment = estimate(formula, sample), self._segment(formula, sample)
+        segment = self._segment(formula, sample)
         reference = self._past.reference(_key(formula), segment)
+        found = _tonights_figure(formula, sample, reference)
         sampling = math.hypot(*(part for label, part in found.budget if not label.startswith("meter")))
         u = sampling / found.value if found.value > 0 else 0.0
         entry = Entry(
@@ -182,6 +191,17 @@ class Nightly:
     def _record(self, formula: Formula, entry: Entry) -> None:
         if math.isfinite(entry["value"]) and math.isfinite(entry["u"]):
             add_entry(self._loop.journal.current.tonight, _key(formula), entry)
+
+
+def _tonights_figure(formula: Formula, sample: Sample, reference: Reference | None) -> Estimate:
+    try:
+        return estimate(formula, sample)
+    except NotCounted as lack:
+        if reference and reference.values:  # so it is no limit of the rig, which a gate may leave out
+            raise BadInput(
+                f"earlier nights on this rig have a figure that this build lacks: {lack}"
+            ) from None
+        raise
 
 
 def _refuse_a_worse_baseline(rule: Regression, tonight: Entry, reference: Reference, why: str) -> None:

@@ -28,7 +28,7 @@ class Past:
         self._accepted: dict[str, Night] = {}
         self._newest: Night | None = None
         self.last_run: dict[str, str] = {}
-        """When each test was last measured, unless it regressed then."""
+        """When each test was last measured, unless it then regressed or did not fit the budget."""
         self.last_held: dict[str, Night] = {}
         """The last night that was green, by metric and by test."""
         red_at: dict[str, int] = {}
@@ -55,6 +55,8 @@ class Past:
             self._accepted.setdefault(key, self._newest)
         self._series[key].append(entry)
         self.last_run[entry.get("test", "")] = night["time"]
+        if entry.get("put_off"):
+            del self.last_run[entry.get("test", "")]
         if entry["status"] in _GREEN:
             self.last_held[key] = self.last_held[entry.get("test", "")] = night
 

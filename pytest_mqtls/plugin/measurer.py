@@ -20,7 +20,7 @@ from pytest_mqtls.plugin.settings import options_of, path_option
 from pytest_mqtls.plugin.slips import slip_in
 from pytest_mqtls.plugin.workers import Controller, OwnController, XdistController
 from pytest_mqtls.rig.session import Station
-from pytest_mqtls.store.history import read_nights
+from pytest_mqtls.store.history import Entry, read_nights
 from pytest_mqtls.store.summary import Battery
 
 
@@ -134,7 +134,7 @@ class Measurer:
             rig_seconds=results.rig_seconds,
             out_of_time=results.out_of_time,
             spoiled=results.spoiled,
-            tonight={key: {**entry, "test": item.nodeid} for key, entry in results.tonight.items()},
+            tonight={key: _of_test(entry, item, results) for key, entry in results.tonight.items()},
             batteries=[
                 Battery(rig=rig, workload=workload, capacity_mah=capacity_mah, use=asdict(use))
                 for workload, (capacity_mah, use) in results.batteries.items()
@@ -155,6 +155,11 @@ class Measurer:
             self._controller.announce(f"rig fault while releasing the rig: {fault}; try `mqtls reset`")
         self._controller.leave()
         yield
+
+
+def _of_test(entry: Entry, item: pytest.Item, results: Results) -> Entry:
+    named: Entry = {**entry, "test": item.nodeid}
+    return {**named, "put_off": True} if results.out_of_time else named
 
 
 def _longest_waiting_first(items: list[pytest.Item], history: Path) -> None:

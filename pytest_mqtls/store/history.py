@@ -37,6 +37,8 @@ class Entry(TypedDict):
     segment: str
     """Changes with the board, the meter or the broker."""
     test: NotRequired[str]
+    put_off: NotRequired[bool]
+    """The budget ran out before the test's other metrics were decided."""
 
 
 class Night(TypedDict):

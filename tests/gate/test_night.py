@@ -19,6 +19,7 @@ from pytest_mqtls.plugin.results import Measured
 from pytest_mqtls.rig import recording, rigfile
 from pytest_mqtls.rig.subject import Options
 from pytest_mqtls.roles import Build
+from pytest_mqtls.stats.metrics.gauges import GAUGES
 from pytest_mqtls.store.acceptances import Acceptance, Limit, write_acceptance
 from pytest_mqtls.store.history import read_nights
 from pytest_mqtls.store.ledger import Ledger
@@ -32,6 +33,8 @@ SPEC = rigfile.parse(*reversed(rigfile.VIRTUAL))
 class Board:
     """Its firmware is a file that holds its time awake."""
 
+    reported = ()
+
     def __init__(self, firmware, broken):
         self.awake_s, self.broken = firmware.read_text(), broken
 
@@ -44,7 +47,7 @@ class Board:
         return self.awake_s
 
     def run(self, workload, count, seed):
-        fixed = {"duration_s": 10, "timeout_s": 9.5}
+        fixed = {"duration_s": 10, "timeout_s": 9.5, **dict(self.reported)}
         return [
             Trial(
                 workload.record(),
@@ -137,6 +140,37 @@ def test_a_regression_that_is_put_off_is_not_green_and_goes_first(team):
         for entry in night["metrics"].values():
             entry["test"] = entry["name"].partition("(")[0]
     assert list(Past(nights).last_run) == ["connect_time"]
+
+
+def test_a_test_whose_later_metrics_were_put_off_goes_first(tmp_path):
+    tests = """
+    from pytest_mqtls import NotCompared
+
+    @pytest.mark.parametrize("name", ["a", "b"])
+    def test_gate(rig, name):
+        for qos in (0, 1):
+            try:
+                assert rig.metric("wire_bytes", Scenario("odp", qos=qos, label=name)).not_regressed()
+            except NotCompared:
+                pass
+    """
+    project = Project(tmp_path, tests)
+    result = project.pytest("--mqtls-history=history", "--mqtls-trials=6", "--mqtls-budget=200s")
+    [night] = read_nights(tmp_path / "history")
+    assert len(night["metrics"]) == 3, result.output
+    assert list(Past([night]).last_run) == ["test_claims.py::test_gate[a]"]
+
+
+def test_a_figure_that_earlier_nights_had_is_not_left_out(tmp_path, monkeypatch):
+    def heap(rig):
+        return rig.not_regressed(PLAIN, awake_time=0.1, least_free_heap=0.1)
+
+    team = Team(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(Board, "reported", {GAUGES["least_free_heap"].stored: 20_000})
+        team.night(3, heap)
+    with pytest.raises(BadInput, match="a figure that this build lacks"):
+        team.night(3, heap)
 
 
 def test_a_gate_that_never_fits_is_named_behind_a_test_that_always_goes_first():
