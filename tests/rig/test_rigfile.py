@@ -42,7 +42,7 @@ def test_a_file_from_notepad_reads_the_same(tmp_path):
         (GOOD.replace("[meter]", "[Meter]"), "did you mean 'meter'"),
         (GOOD.replace("1.5", "-1"), "join_s: .*greater than or equal to 0"),
         (GOOD.replace("1.5", "nan"), "join_s: "),
-        (GOOD.replace('"virtual"', '"esp32"'), "has no kind 'esp32'"),
+        (GOOD.replace('"virtual"', '"stm32"'), "has no kind 'stm32'"),
         (
             GOOD + '[link]\nkind = "nftables"\ninterface = "wlan0"',
             'a virtual device needs a .link. of kind "virtual"',
