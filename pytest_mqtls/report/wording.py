@@ -51,9 +51,9 @@ def effort(summary: Summary) -> str:
 
 
 def as_published(figure: float, spread: float, unit: str = "") -> str:
-    """The paper's band is the scatter alone, so trials that are all alike get none."""
+    """The paper's formulas leave out some sources of error, so their band may have no width."""
     if round(spread, 9) == 0:
-        return f"{number(figure)} {unit}".strip() + " (no scatter)"
+        return f"{number(figure)} {unit}".strip() + " (no band)"
     return f"{number(figure)} +/- {spread:.2g} {unit}".strip()
 
 

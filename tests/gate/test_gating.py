@@ -1,6 +1,7 @@
 """The gate, on real firmware changes in a scratch git repository."""
 
 import json
+import shlex
 import shutil
 from datetime import UTC, datetime, timedelta
 
@@ -210,3 +211,17 @@ def test_a_damaged_history_stops_the_run_and_changes_nothing(project):
     result = project.pytest(*NIGHT)
     assert (result.code, f"{night.name} is cut short" in result.output) == (4, True)
     assert [file for file in history.rglob("*") if file.is_file()] == [night]
+
+
+def test_the_command_that_a_red_gate_prints_accepts_the_whole_change(project):
+    project.write("rig.toml", "format = 1\ndefault = true\n[battery]\ncapacity_mah = 2500\nperiod_s = 600\n")
+    project.commit()
+    changes.apply(project, changes.pause_before_publishing(150))
+    project.edit("firmware/core/publisher.c", '"mqtls/"', '"mqtls/building-7/floor-2/"')
+    red = project.pytest("--mqtls-against=main", "--mqtls-trials=12")
+    assert seen(red) == (1, ["regressed", "regressed"])
+    assert " days on 2,500 mAh." in red.summary["explanations"][0]["sentences"][0]
+    assert f"  {red.summary['accept']}" in red.output.splitlines()
+    assert project.mqtls(*shlex.split(red.summary["accept"])[1:]).code == 0
+    assert len(list(project.folder.glob("accepted-regressions/*"))) == 1
+    assert seen(project.pytest("--mqtls-against=main", "--mqtls-trials=12")) == (0, ["accepted", "accepted"])

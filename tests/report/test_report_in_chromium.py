@@ -8,7 +8,8 @@ from dataclasses import replace
 import pytest
 
 from pytest_mqtls.report import write_reports
-from tests.report.runs import captures, grid, store, verdict
+from tests.report.gated import Firmware, gate
+from tests.report.runs import METER, captures, grid, store, verdict
 
 pytestmark = pytest.mark.heavy
 
@@ -33,6 +34,31 @@ onload = () => seen.textContent = JSON.stringify([...document.querySelectorAll("
   };
 }));
 </script>"""
+A4_PX = 718
+LOOKS = """<!doctype html><body>%s<pre id="seen"></pre><script>
+const all = (within, selector) => [...within.querySelectorAll(selector)];
+const box = one => one.getBoundingClientRect();
+const overlap = (a, b) =>
+  a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 3 && b.top < a.bottom - 3;
+onload = () => {
+  const lost = all(document, ".paper").map(frame => all(frame.contentDocument, "td, th, .statement, .more")
+    .filter(one => !one.checkVisibility() || box(one).right > frame.width).length);
+  const page = phone.contentDocument, table = page.querySelector("#figures .scrolls");
+  table.parentElement.open = true;
+  table.scrollTo(9999, 9999);
+  const [name, heading] = [all(table, "td:first-child").pop(), all(table, "th").pop()];
+  const colliding = all(document, "body > svg").flatMap(svg => all(svg, "text").filter(
+    (text, _, texts) => box(text).right > box(svg).right + 1
+      || texts.some(other => other != text && overlap(box(text), box(other)))).map(text => text.textContent));
+  seen.textContent = JSON.stringify({
+    lost, colliding, texts: all(document, "text").length,
+    scrolled: table.scrollLeft > 100 && table.scrollTop > 100,
+    headings: Math.abs(box(name).left - box(table).left) < 1
+      && Math.abs(box(heading).top - box(table).top) < 1,
+    dark: getComputedStyle(page.body).backgroundColor.match(/\\d+/g).every(level => level < 40),
+  });
+};
+</script>"""
 
 
 def test_the_page_works_offline_at_every_width(tmp_path):
@@ -44,6 +70,13 @@ def test_the_page_works_offline_at_every_width(tmp_path):
     frames = "".join(f'<iframe src="report.html" width="{width}" height="800"></iframe>' for width in WIDTHS)
     (tmp_path / "frames.html").write_text(FRAMES % frames)
 
+    seen = seen_in(tmp_path / "frames.html")
+    assert [TRAP in one.pop("text") for one in seen] == [True] * len(WIDTHS)
+    expected = {"folded": 1, "unfolded": 13, "sideways": False, "pictures": [True] * 5, "fetched": 0}
+    assert seen == [expected | {"trapped": False, "refuted_is_outside": True}] * len(WIDTHS)
+
+
+def seen_in(page, *flags):
     command = [
         "chromium",
         "--headless",
@@ -58,10 +91,35 @@ def test_the_page_works_offline_at_every_width(tmp_path):
         "--allow-file-access-from-files",
     ]
     command += ["--no-sandbox"] * (os.geteuid() == 0)
-    command += [f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom", (tmp_path / "frames.html").as_uri()]
+    command += [f"--user-data-dir={page.parent / 'profile'}", *flags, "--dump-dom", page.as_uri()]
     dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
+    return json.loads(html.unescape(re.search(r'<pre id="seen">(.*?)</pre>', dom, re.DOTALL)[1]))
 
-    seen = json.loads(html.unescape(re.search(r'<pre id="seen">(.*?)</pre>', dom, re.DOTALL)[1]))
-    assert [TRAP in one.pop("text") for one in seen] == [True] * len(WIDTHS)
-    expected = {"folded": 1, "unfolded": 13, "sideways": False, "pictures": [True] * 5, "fetched": 0}
-    assert seen == [expected | {"trapped": False, "refuted_is_outside": True}] * len(WIDTHS)
+
+def test_the_page_prints_whole_keeps_its_headings_in_view_and_has_a_dark_theme(tmp_path):
+    gate(tmp_path / "gate", Firmware({"publish": 0.2}), ["awake_time", "wire_bytes", "static_ram", "power"])
+    trials = [
+        replace(trial, name=f"{trial.name} {'W' * 90}") for trial in grid(replace(METER, modelled=True))
+    ]
+    sections = write_reports(
+        store(tmp_path / "grid", trials, [verdict("test_a", "holds", 1.5, 1.2, 1.8)] * 13)
+    )
+    frames = ""
+    for run in ("gate", "grid"):
+        # A frame cannot be printed, so its copy takes the rules for paper as those for the screen.
+        page = (tmp_path / run / "report.html").read_text()
+        (tmp_path / f"{run}.html").write_text(
+            page.replace("@media screen", "@media not all").replace("@media print", "@media all")
+        )
+        frames += f'<iframe class="paper" src="{run}.html" width="{A4_PX}"></iframe>'
+    frames += '<iframe id="phone" src="grid/report.html" width="390" height="600"></iframe>'
+    frames += "".join(
+        panel.svg.partition('.dtd">')[2]
+        for one in sections
+        for panel in one.panels
+        if panel.kind == "picture"
+    )
+    (tmp_path / "frames.html").write_text(LOOKS % frames)
+    seen = seen_in(tmp_path / "frames.html", "--blink-settings=preferredColorScheme=0")
+    assert seen.pop("texts") > 50
+    assert seen == {"lost": [0, 0], "scrolled": True, "headings": True, "dark": True, "colliding": []}

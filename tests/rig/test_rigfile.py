@@ -35,6 +35,8 @@ def test_a_file_from_notepad_reads_the_same(tmp_path):
         ('format = "1"', "its format in quotes"),
         (GOOD.replace("1.5", "true"), "join_s is no switch"),
         (BOARD.replace('kind = "esp8266"', ""), "names no kind .such as esp8266"),
+        ("format = 1\n[battery]\ncapacity = 2500", r"\[battery\] .*did you mean 'capacity_mah'"),
+        ("format = 1\n[battery]\ncapacity_mah = 2500\nusable = 80", r"\[battery\] usable"),
         ("format = 2", "upgrade pytest-mqtls"),
         ("format = 1\n[device", "not valid TOML"),
         (GOOD.encode("utf-16"), "save it as UTF-8"),
