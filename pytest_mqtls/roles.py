@@ -325,3 +325,9 @@ class Build:
     """For a `Product`: the folder in which it is built, or a ready image."""
     checkout: Path | None = None
     """If `project` was unpacked from git: the folder that has the files which git does not track."""
+    commit: str = ""
+    """Set if it is the candidate that was unpacked, as under `mqtls bisect`."""
+
+    @property
+    def is_unpacked_base(self) -> bool:
+        return self.checkout is not None and not self.commit

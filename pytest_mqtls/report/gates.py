@@ -18,7 +18,7 @@ def compared(verdict: Record) -> Compared | None:
     if "compared" in verdict:
         return cast(Compared, verdict["compared"])
     said = _FIRST_RELEASE.fullmatch(verdict["statement"]) if verdict.get("gate") else None
-    if not said:
+    if not said or not (verdict["below"] or verdict["above"]):
         return None
     detect, bound = float(said["detect"]) / 100, verdict["below"] or verdict["above"]
     return Compared(

@@ -48,7 +48,7 @@ def test_the_command_that_a_red_night_prints_finds_the_commit(project):
     bad = project.commit()
     night = project.pytest("--mqtls-history=history", *QUICK)
     command = f"mqtls bisect {good[:12]} {bad[:12]} -- test_claims.py {' '.join(QUICK)}"
-    assert night.summary["bisect"] == command
+    assert f"  {command}" in night.output.splitlines()
 
     changes.apply(project, changes.CRASH)  # work in progress, which must be neither measured nor touched
     before = everything_in(project)

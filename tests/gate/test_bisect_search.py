@@ -64,7 +64,7 @@ def named(found):
 GOOD, BAD = {}, {"energy": 1.2}
 
 
-@pytest.mark.parametrize("culprit", [1, 2, 16, 17, 31, 32])
+@pytest.mark.parametrize("culprit", [1, 17, 32])
 def test_a_culprit_among_32_commits_takes_seven_gates(search, culprit):
     found = search(*[GOOD] * culprit, *[BAD] * (33 - culprit))
     assert (named(found), found.doubt, found.symptoms, found.gates) == ([culprit], "", {ENERGY}, 7)

@@ -68,7 +68,7 @@ def built(
         yield build.project, elf_beside(build.project)
         return
     folder = build.project.absolute()
-    where = "the base" if build.checkout else str(folder)
+    where = "the base" if build.is_unpacked_base else str(folder)
     # Runs on several rigs share the checkout, and two products may share an image's path.
     lock = cache_dir() / "locks" / f"build-{hashlib.sha256(bytes(folder)).hexdigest()[:16]}"
     try:

@@ -17,7 +17,7 @@ def build_at(commit: str, own: Build, scratch: Path) -> Build:
     unpacked = base_build.from_git(commit, own, scratch).build
     # None would mean the bundled firmware. A commit that lacks the project's own must fail to build.
     firmware = unpacked.firmware or unpacked.project / "firmware"
-    return Build(firmware, unpacked.project, checkout=own.project)
+    return Build(firmware, unpacked.project, checkout=own.project, commit=commit)
 
 
 @dataclass(frozen=True)

@@ -208,7 +208,7 @@ class ProductRunner:
         )
 
     def _name(self, product: Product) -> str:
-        is_base = self._build.checkout or self._build.project.is_file()
+        is_base = self._build.is_unpacked_base or self._build.project.is_file()
         return f"the base's {product}" if is_base else str(product)
 
     def _trial(self, wake: Wake, view: View, blank: Trial) -> Trial:
