@@ -22,12 +22,11 @@ import psutil
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from benchmarks.lx106 import replay
-from pytest_mqtls.errors import MqtlsError
 from pytest_mqtls.resources import state_dir
 from pytest_mqtls.roles import Broker, Site
 from pytest_mqtls.virtual.lx106.engine import Engine
 from pytest_mqtls.virtual.lx106.image import read_image
-from pytest_mqtls.virtual.lx106.results import Stop
+from pytest_mqtls.virtual.lx106.results import Crashed, Stop
 from pytest_mqtls.virtual.lx106.settings import ChipSettings
 from pytest_mqtls.workloads.scenario import Tls
 from tests.support.lx106 import bare, qemu
@@ -103,9 +102,20 @@ def example(engine: Engine, wakes: int) -> bool:
 def idle_minute(engine: Engine) -> tuple[str, bool]:
     """The minute after its first message. Only firmware that stays connected has a goal."""
     published = engine.run(FIRST_MESSAGE_US, stop=Stop.MESSAGE).messages
-    minute_s = timed(partial(engine.run, engine.now_us + MINUTE_US))
-    remark = "  it sleeps" if engine.asleep else "" if published else "  it has not published"
-    return f"{minute_s:8.2f}{remark}", bool(remark) or minute_s <= GOAL_MINUTE_S
+    start_us, before_s, remark = engine.now_us, cpu_s(), ""
+    try:
+        engine.run(start_us + MINUTE_US)
+    except Crashed as crash:
+        remark = f"  scaled from {(engine.now_us - start_us) / 1e6:.0f} s, after which {first_words(crash)}"
+    ran_us = max(engine.now_us - start_us, 1)
+    minute_s = (cpu_s() - before_s) * MINUTE_US / ran_us
+    if engine.asleep or not published:
+        return f"{minute_s:8.2f}  {'it sleeps' if engine.asleep else 'it has not published'}", True
+    return f"{minute_s:8.2f}{remark}", minute_s <= GOAL_MINUTE_S
+
+
+def first_words(crash: Crashed) -> str:
+    return str(crash).partition(" in `")[0].rstrip(",")
 
 
 def real_images(folder: Path, site: Site, broker: Broker, wakes: int) -> bool:
@@ -120,8 +130,8 @@ def real_images(folder: Path, site: Site, broker: Broker, wakes: int) -> bool:
         try:
             with started(path, site, broker) as engine:
                 words, fast = idle_minute(engine)
-        except MqtlsError as error:
-            words, fast = f"{'':10}{str(error).partition(' in `')[0]}", True
+        except Crashed as crash:
+            words, fast = f"{'':10}before any message, {first_words(crash)}", True
         print(f"{path.stem:40}{words}", flush=True)
         met &= fast
     return met

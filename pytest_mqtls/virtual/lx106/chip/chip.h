@@ -30,9 +30,8 @@
 /* RAM of the ROM's that neither the guest nor the chip uses: for what stand-ins hand to the guest. */
 #define CHIP_SCRATCH 0x3fffc800u
 #define CHIP_SCRATCH_BYTES 0x1000u
-/* Addresses in the ROM that hold nothing: for stand-ins that the guest calls through a pointer. */
+/* 60 words of the ROM that hold nothing: for stand-ins that the guest calls through a pointer. */
 #define CHIP_SPARE_CODE 0x4000ff00u
-#define CHIP_SPARE_CODE_BYTES 0xf0u
 
 struct chip;
 

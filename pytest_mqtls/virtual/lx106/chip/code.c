@@ -145,8 +145,11 @@ void chip_missing_stand_in(struct chip *chip, void *context) {
 }
 
 void lx_run_hook(struct chip *chip, const struct hook *hook) {
-    if (!(hook->flags & CHIP_QUIET))
+    if (!(hook->flags & CHIP_QUIET)) {
+        if (chip->gauges.measuring) /* its effect could not be taken back */
+            chip_fail(chip, CHIP_HEAP_CORRUPTED, 0, 0);
         chip_note_effect(chip);
+    }
     if (chip->polls.studying)
         lx_study_stand_in_begins(chip);
     hook->run(chip, hook->context);

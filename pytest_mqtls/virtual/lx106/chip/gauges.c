@@ -127,7 +127,7 @@ void lx_allocation_returns(struct chip *chip) {
         return;
     if (!chip->core.a[2])
         chip_fail(chip, CHIP_ALLOCATION_FAILED, gauges->asked_bytes, 0);
-    gauges->allocated_bytes += (uint64_t)gauges->asked_bytes + LARGEST_BLOCK_OVERHEAD_BYTES;
+
     if (worth_measuring(chip) && !measure_heap(chip))
         chip_fail(chip, CHIP_HEAP_CORRUPTED, 0, 0);
 }
@@ -136,6 +136,7 @@ static void await_allocation(struct chip *chip, uint32_t bytes) {
     if (chip->gauges.measuring)
         return;
     chip->gauges.asked_bytes = bytes;
+    chip->gauges.allocated_bytes += (uint64_t)bytes + LARGEST_BLOCK_OVERHEAD_BYTES;
     chip->core.frame |= FRAME_ALLOCATES;
 }
 
@@ -149,9 +150,17 @@ static void reallocates(struct chip *chip, void *context) {
     await_allocation(chip, chip_argument(chip, 1));
 }
 
-/* Every other way to allocate ends in one of these. Some cores have both names, as a wrapper and its work. */
-static bool watch_allocator(struct chip *chip, const char *work, const char *wrapper, chip_stand_in *run) {
-    return lx_watch(chip, lx_symbol(chip, work) ? work : wrapper, run);
+static void allocates_elements(struct chip *chip, void *context) {
+    (void)context;
+    uint64_t bytes = (uint64_t)chip_argument(chip, 0) * chip_argument(chip, 1);
+    await_allocation(chip, (uint32_t)MIN(bytes, UINT32_MAX));
+}
+
+/* Its arguments differ between cores, but one of the others has called it. It shows the moment when a realloc
+ * holds both blocks. */
+static void allocates_for_caller(struct chip *chip, void *context) {
+    (void)context;
+    await_allocation(chip, chip->gauges.asked_bytes);
 }
 
 bool lx_install_gauges(struct chip *chip) {
@@ -162,8 +171,10 @@ bool lx_install_gauges(struct chip *chip) {
         .tls_stack_bottom = lx_symbol(chip, "stack_thunk_ptr"),
         .free_heap = lx_symbol(chip, "xPortGetFreeHeapSize"),
     };
-    return watch_allocator(chip, "umm_malloc", "malloc", allocates) &&
-           watch_allocator(chip, "umm_realloc", "realloc", reallocates);
+    return lx_watch(chip, "malloc", allocates) && lx_watch(chip, "umm_malloc", allocates) &&
+           lx_watch(chip, "_umm_malloc", allocates) && lx_watch(chip, "realloc", reallocates) &&
+           lx_watch(chip, "umm_realloc", reallocates) && lx_watch(chip, "calloc", allocates_elements) &&
+           lx_watch(chip, "umm_malloc_core", allocates_for_caller);
 }
 
 /* The allocator holds interrupts while its lists are in disorder. The last figure must do then. */

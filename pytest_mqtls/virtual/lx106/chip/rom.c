@@ -94,11 +94,6 @@ ROM_FUNCTION(software_reset) {
     chip_fail(chip, CHIP_RESTARTED, 0, 0);
 }
 
-ROM_FUNCTION(rtc_get_reset_reason) {
-    enum { POWER_ON = 1, RESET_PIN = 2 }; /* a wake from deep sleep comes through the pin */
-    chip_return(chip, chip->rom.booted_before ? RESET_PIN : POWER_ON);
-}
-
 ROM_FUNCTION(seed_rand) {
     chip->rom.rand_state = ARGUMENT(0);
 }
@@ -178,7 +173,6 @@ static const struct rom_function system_functions[] = {
     {0x40002fa0, ets_wdt_enable, 0},
     {0x4000264c, software_reset, 0},
     {0x40000080, software_reset, 0}, /* _ResetVector, which ESP.reset jumps to */
-    {0x400025e0, rtc_get_reset_reason, CHIP_QUIET},
     {0x400005f0, seed_rand, 0},
     {0x40000600, next_rand, 0},
     {0x400031b4, round_up_to_power_of_2, CHIP_QUIET},
@@ -222,5 +216,5 @@ void lx_reset_rom(struct chip *chip) {
     const uint32_t flashchip[] = {FLASHCHIP + 4,     FLASH_ID,   FLASH_ID_BYTES, BLOCK_BYTES,
                                   CHIP_SECTOR_BYTES, PAGE_BYTES, STATUS_MASK};
     chip_load(chip, FLASHCHIP, flashchip, sizeof flashchip);
-    chip->rom = (struct rom){.rand_state = 1, .booted_before = chip->code.op_count > 0};
+    chip->rom = (struct rom){.rand_state = 1};
 }

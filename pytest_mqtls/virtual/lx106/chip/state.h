@@ -128,7 +128,6 @@ struct profile {
 struct rom {
     uint32_t putc, uart, exception_handlers[32];
     uint64_t rand_state;
-    bool booted_before;
 };
 
 struct chip {

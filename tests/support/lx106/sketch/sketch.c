@@ -65,11 +65,15 @@ APART size_t xPortGetFreeHeapSize(void) {
     return HEAP_BYTES - heap_used;
 }
 
-APART void *malloc(size_t size) {
+APART void *take_from_heap(size_t size) {
     if (size > xPortGetFreeHeapSize())
         return NULL;
     heap_used += size;
     return _heap_start + heap_used - size;
+}
+
+APART void *malloc(size_t size) {
+    return take_from_heap(size);
 }
 
 APART void free(void *block) {

@@ -39,6 +39,11 @@ def test_the_least_free_heap_is_kept_and_measuring_takes_no_time(guest):
     assert unmeasured.lines["note"] == run.lines["note"]
 
 
+@pytest.mark.parametrize(("case", "least_bytes"), [("allocates_elements", 16_000), ("moves_a_block", 17_000)])
+def test_the_other_ways_to_allocate_are_seen(guest, case, least_bytes):
+    assert run_case(guest, case).gauges.least_free_heap_bytes == least_bytes
+
+
 def test_each_stack_has_its_own_peak(guest):
     gauges = run_case(guest, "uses_both_stacks").gauges
     assert 3000 < gauges.sketch_stack_bytes < 3150

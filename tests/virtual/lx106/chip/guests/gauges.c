@@ -42,6 +42,30 @@ void allocates(void) {
     finish();
 }
 
+/* As in the core, these two do not go through malloc. */
+APART void *umm_malloc_core(size_t size) {
+    return take_from_heap(size);
+}
+
+APART void *calloc(size_t count, size_t size) {
+    return take_from_heap(count * size);
+}
+
+APART void *realloc(void *block, size_t size) {
+    free(umm_malloc_core(size));
+    return block;
+}
+
+void allocates_elements(void) {
+    free(calloc(100, 40));
+    finish();
+}
+
+void moves_a_block(void) {
+    note((uint32_t)realloc(malloc(1000), 2000));
+    finish();
+}
+
 APART static void use_stack(size_t size) {
     volatile char bytes[size];
     bytes[0] = 1;
