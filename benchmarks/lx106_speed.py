@@ -36,6 +36,7 @@ GOAL_MIPS, GOAL_WAKE_S, GOAL_MINUTE_S, GOAL_MB, GOAL_GROWTH_MB = 300, 0.15, 1, 2
 EXAMPLE = "sensor.elf"
 MINUTE_US = 60_000_000
 FIRST_MESSAGE_US = 130_000_000
+STEP_S = 6
 WARM_UP_WAKES = 10
 HANDSHAKES = (Tls("ecdhe-rsa"), Tls("ecdhe-rsa", chain=True, client_certificate=True))
 
@@ -102,13 +103,13 @@ def example(engine: Engine, wakes: int) -> bool:
 def idle_minute(engine: Engine) -> tuple[str, bool]:
     """The minute after its first message. Only firmware that stays connected has a goal."""
     published = engine.run(FIRST_MESSAGE_US, stop=Stop.MESSAGE).messages
-    start_us, before_s, remark = engine.now_us, cpu_s(), ""
+    steps_s, remark = [], ""
     try:
-        engine.run(start_us + MINUTE_US)
+        while len(steps_s) < 60 // STEP_S:  # in steps, so that explaining a crash is not timed
+            steps_s.append(timed(partial(engine.run, engine.now_us + STEP_S * 1_000_000)))
     except Crashed as crash:
-        remark = f"  scaled from {(engine.now_us - start_us) / 1e6:.0f} s, after which {first_words(crash)}"
-    ran_us = max(engine.now_us - start_us, 1)
-    minute_s = (cpu_s() - before_s) * MINUTE_US / ran_us
+        remark = f"  scaled from {len(steps_s) * STEP_S} s, after which {first_words(crash)}"
+    minute_s = 60 / STEP_S * sum(steps_s) / max(len(steps_s), 1)
     if engine.asleep or not published:
         return f"{minute_s:8.2f}  {'it sleeps' if engine.asleep else 'it has not published'}", True
     return f"{minute_s:8.2f}{remark}", minute_s <= GOAL_MINUTE_S

@@ -44,6 +44,12 @@ def test_the_other_ways_to_allocate_are_seen(guest, case, least_bytes):
     assert run_case(guest, case).gauges.least_free_heap_bytes == least_bytes
 
 
+@pytest.mark.parametrize("counter", ["abort", "waits_for_ever", "loop_task"])
+def test_a_heap_that_cannot_be_counted_is_damaged(guest, counter):
+    addresses = {**guest.addresses, "xPortGetFreeHeapSize": guest.addresses[counter]}
+    assert run_case(replace(guest, addresses=addresses), "allocates").stop == "heap_corrupted"
+
+
 def test_each_stack_has_its_own_peak(guest):
     gauges = run_case(guest, "uses_both_stacks").gauges
     assert 3000 < gauges.sketch_stack_bytes < 3150
