@@ -73,7 +73,7 @@ def simulate(executable: Path, settings: Mapping[str, object], job: bytes, limit
 
 def _memory(content: bytes = b"") -> BinaryIO:
     """A file that no disk sees, since a job holds keys."""
-    # Python's own os.memfd_create is missing from the builds that conda and uv install.
+    # Python's own os.memfd_create is missing from conda-forge's build.
     descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(b"mqtls", _CLOSE_ON_EXEC)
     if descriptor < 0:
         raise RigFault(f"cannot make a file in memory: {os.strerror(ctypes.get_errno())}")
