@@ -11,7 +11,7 @@ from pytest_mqtls import Scenario, Tls
 pytestmark = pytest.mark.gate
 
 RESOURCES = {
-    "cpu_time": 0.10,
+    "cpu_time": 0.25,  # without TLS, a wake computes for only a few milliseconds
     "peak_stack": 0.20,
     "least_free_heap": 0.02,
     "flash_erases": 0.10,

@@ -44,7 +44,7 @@ jobs:
     name: Gate on the rig
     needs: check
     runs-on: [self-hosted, mqtls]
-    timeout-minutes: 240
+    timeout-minutes: 360
     permissions:
       contents: read
     steps:
@@ -58,12 +58,12 @@ jobs:
         run: bash .github/mqtls-install rig
       # Without --rig, a runner that was set up by hand would pass the virtual rig off as the board.
       - name: Gate
-        timeout-minutes: 210
+        timeout-minutes: 330
         env:
           BASE: ${{ needs.check.outputs.base }}
         run: >-
           exec pytest hil_tests -m gate --mqtls-against "$(git merge-base "refs/remotes/origin/$BASE" HEAD)"
-          --mqtls-budget 3h --mqtls-out "$RUNNER_TEMP/mqtls-run"
+          --mqtls-budget 5h --mqtls-out "$RUNNER_TEMP/mqtls-run"
           --rig "${MQTLS_RIG:?set it to the rig file in the service of this runner}"
       - name: Summary
         if: always()

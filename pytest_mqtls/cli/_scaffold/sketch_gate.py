@@ -4,7 +4,7 @@ TESTS = '''
 # Each number is the regression that must not get through: 0.02 is 2%. A metric that the rig does not count is
 # left out, and the reports say so.
 RESOURCES = {
-    "cpu_time": 0.10,
+    "cpu_time": 0.25,  # without TLS, a wake computes for only a few milliseconds
     "peak_stack": 0.20,
     "least_free_heap": 0.02,  # which also fails on a leak
     "flash_erases": 0.10,
