@@ -66,6 +66,7 @@ def end_run(
     try:
         with faults_of_the_host():
             run.save()
+            _name_the_images(run)
             for spec, metrics in nights:
                 kept = {key: one for key, one in metrics.items() if sound or one["status"] != "reference"}
                 written += _record_night(run, spec, options, kept)
@@ -80,6 +81,15 @@ def end_run(
         raise
     finally:
         run.release()
+
+
+def _name_the_images(run: Run) -> None:
+    """Only the trials tell which of the user's own images a run was about."""
+    workloads = [trial.workload for trial in run.ledger.trials]
+    if images := sorted({workload["image"] for workload in workloads if "image" in workload}):
+        subject = run.summary["subject"]
+        ran_ours = any(RUNNERS[workload["kind"]].runs_firmware for workload in workloads)
+        subject["firmware"] = ", ".join(images + [subject["firmware"]] * ran_ours)
 
 
 def _record_night(run: Run, spec: RigSpec, options: Options, metrics: dict[str, Entry]) -> list[Path]:

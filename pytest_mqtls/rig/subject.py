@@ -15,6 +15,8 @@ from pytest_mqtls.store.history import check_writable, read_nights, sets_a_refer
 from pytest_mqtls.store.summary import FIRST_NIGHT, Subject
 from pytest_mqtls.system import git
 
+_BUNDLED = "a Product's own image, or for a Scenario the bundled one"
+
 
 @dataclass(frozen=True)
 class Options:
@@ -100,7 +102,7 @@ def _is_bundled(build: Build, options: Options) -> bool:
 
 
 def _firmware_named(build: Build, options: Options) -> str:
-    return f"the bundled one, in {build.firmware}" if _is_bundled(build, options) else str(build.firmware)
+    return _BUNDLED if _is_bundled(build, options) else str(build.firmware)
 
 
 def _passed_over(specs: Sequence[RigSpec], builds: Sequence[Build], options: Options) -> list[str]:
