@@ -12,7 +12,7 @@ import os
 import resource
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -41,16 +41,17 @@ WARM_UP_WAKES = 10
 HANDSHAKES = (Tls("ecdhe-rsa"), Tls("ecdhe-rsa", chain=True, client_certificate=True))
 
 
-def cpu_s() -> float:
-    """Of this process and all its children, running or ended."""
+def cpu_s(children: Sequence[psutil.Process]) -> float:
+    """Of this process, those children, and all that have ended."""
     ended = sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return ended + sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+    return ended + sum(sum(child.cpu_times()[:2]) for child in children)
 
 
 def timed(work: Callable[[], object]) -> float:
-    before_s = cpu_s()
+    children = psutil.Process().children()
+    before_s = cpu_s(children)
     work()
-    return cpu_s() - before_s
+    return cpu_s(children) - before_s
 
 
 def resident_mb() -> float:

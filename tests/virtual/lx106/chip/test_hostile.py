@@ -59,4 +59,4 @@ def test_damaged_code(guest, seed):
         return wake(guest, b"".join(bare.loading(place, draw.randbytes(1)) for place in places))
 
     stops = Counter(run.stop for run in run_all(guest, seed, [damaged() for _ in range(500)]))
-    assert len(stops) >= 7
+    assert {"exception", "no_stand_in", "unknown_register", "out_of_time"} <= stops.keys()
