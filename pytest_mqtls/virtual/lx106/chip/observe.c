@@ -6,6 +6,9 @@ enum use { READS_S = 1, READS_T = 2, READS_R = 4, READS_SAR = 8, WRITES_R = 16, 
 #define UNARY (READS_S | WRITES_R)
 #define BINARY (UNARY | READS_T)
 #define SIGN_BIT 0x80000000u
+#define OUT_OF_LINE                                                                                          \
+    __attribute__((noinline)) /* keeps lx_observe light for the many ops that move nothing                   \
+                               */
 
 static const uint8_t uses[OP_KINDS] = {
     [OP_MOV] = UNARY,
@@ -189,7 +192,7 @@ static struct motion result(struct study *study, const struct op *op, struct ope
     }
 }
 
-static void observe_access(struct chip *chip, const struct op *op) {
+OUT_OF_LINE static void observe_access(struct chip *chip, const struct op *op) {
     static const uint8_t sizes[OP_KINDS] = {[OP_L8UI] = 1, [OP_L16UI] = 2, [OP_L16SI] = 2, [OP_L32I] = 4,
                                             [OP_S8I] = 1,  [OP_S16I] = 2,  [OP_S32I] = 4};
     struct study *study = &chip->polls.study;
@@ -212,6 +215,19 @@ static struct operand operand(struct chip *chip, unsigned number) {
     return (struct operand){chip->core.a[number], lx_register_motion(&chip->polls.study, number)};
 }
 
+OUT_OF_LINE static void observe_motion(struct chip *chip, const struct op *op, unsigned use,
+                                       uint32_t writes) {
+    struct study *study = &chip->polls.study;
+    if (use & READS_SAR)
+        lx_hold(&study->horizon, lx_register_motion(study, SAR_CELL));
+    struct motion motion = result(study, op, use & READS_S ? operand(chip, op->s) : constant(0),
+                                  use & READS_T ? operand(chip, op->t) : constant(op->immediate));
+    study->written |= writes;
+    study->moving &= ~writes;
+    if (motion.kind != STILL)
+        lx_set_register_motion(study, op->r, motion);
+}
+
 bool lx_observe(struct chip *chip, const struct op *op) {
     struct study *study = &chip->polls.study;
     if (!study->ops_left-- || study->horizon.laps == 0) {
@@ -228,16 +244,12 @@ bool lx_observe(struct chip *chip, const struct op *op) {
         observe_access(chip, op);
         return true;
     }
-    struct motion motion = still;
-    if (reads & study->moving) {
-        lx_hold(&study->horizon, use & READS_SAR ? lx_register_motion(study, SAR_CELL) : still);
-        motion = result(study, op, use & READS_S ? operand(chip, op->s) : constant(0),
-                        use & READS_T ? operand(chip, op->t) : constant(op->immediate));
-    }
-    study->written |= writes;
-    study->moving &= ~writes;
-    if (motion.kind != STILL)
-        lx_set_register_motion(study, op->r, motion);
     study->target = op->kind == OP_RSR ? op->r : NO_TARGET;
+    if (reads & study->moving) {
+        observe_motion(chip, op, use, writes);
+    } else {
+        study->written |= writes;
+        study->moving &= ~writes;
+    }
     return true;
 }
