@@ -17,9 +17,10 @@ from pytest_mqtls.system import git
 
 _NEXT = """\
 Next, with no board:
-  1. Build the sketch, and see what it does: mqtls run {elf}
-  2. If it checks the broker's certificate, include "mqtls_broker.h", which the test's build writes, trust
-     MQTLS_CA and connect to MQTLS_ADDRESS. Any other network, address and login work as they are.
+  1. If the sketch checks the broker's certificate, it must include "mqtls_broker.h", trust MQTLS_CA and
+     connect to MQTLS_ADDRESS. To write that header: mqtls certs --header {header}
+     Any other sketch works as it is, whatever its network, address and login.
+  2. Build it, and see what it does: mqtls run {elf}
   3. Set the topic and the period in hil_tests/test_product.py, and commit on the default branch.
   4. After a change: pytest hil_tests --mqtls-against HEAD. GitHub runs that on every pull request.
 To measure on a board as well, copy the example in rig.toml to board.toml, run
@@ -104,11 +105,11 @@ def plan_for(project: Path, sketch: Path) -> Plan:
     if recipe.esp32:
         _add_board(plan, recipe.esp32)
     else:
-        _add_emulator(plan, recipe.image.with_suffix(".elf"))
+        _add_emulator(plan, recipe.image.with_suffix(".elf"), recipe.header)
     return plan
 
 
-def _add_emulator(plan: Plan, elf: Path) -> None:
+def _add_emulator(plan: Plan, elf: Path, header: Path) -> None:
     plan.add("rig.toml", starter.virtual_rig())
     workflows.add(plan, workflows.HOSTED + workflows.ON_THE_RIG)
     # A sketch has no port to gate, and its libraries are often submodules.
@@ -117,7 +118,7 @@ def _add_emulator(plan: Plan, elf: Path) -> None:
     kept = plan.project / _GATE
     if kept.is_file() and b"virtual sketch" not in kept.read_bytes():
         plan.notes.append(f"To build the sketch, {_GATE} must run: bash .github/mqtls-install virtual sketch")
-    plan.notes.append(_NEXT.format(elf=_word(elf)))
+    plan.notes.append(_NEXT.format(elf=_word(elf), header=_word(header)))
 
 
 def _add_board(plan: Plan, chip: str) -> None:
