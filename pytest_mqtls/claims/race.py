@@ -38,11 +38,13 @@ class Race:
 
     def run(self, arms: Sequence[Arm], groups: Sequence[Callable[[Arm], bool]]) -> None:
         """Until the best of each group is known, as far as the trials allow."""
-        due = self._able(arms)
+        due, stage = self._able(arms), 0
         while due:
+            stage += 1
             counts = {arm: self._next_count(arm) for arm in due}
             most = max(counts.values())
-            self.progress(f"measuring {len(due)} of {len(arms)} configurations, up to {most} cycles each")
+            which = f"{len(due)} of {len(arms)} configurations"
+            self.progress(f"stage {stage}: measuring {which}, up to {most} cycles each")
             self.sample |= self.loop.sample(counts, "choose")
             self._settle_the_sleep_current()
             due = list(

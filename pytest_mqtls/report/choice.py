@@ -37,10 +37,13 @@ def sentences(choice: Record) -> Iterator[str]:
         return
     best = rows[choice["recommended"]]
     yield f"Use {_described(best)}: {_outcome(best)}."
+    tied = [row for row in choice["ranking"][1:] if row["beaten_by"] == 0]
+    if tied:
+        yield f"The trials cannot tell it from {len(tied)} more, which nothing beats either."
     if str(best["workload"]["tls"]).startswith("static-rsa"):
         yield "Static RSA has no forward secrecy."
-    if tied := sum(row["beaten_by"] == 0 for row in choice["ranking"][1:]):
-        yield f"It is not shown to beat {tied} more, which nothing else beats either."
+        if safer := next((row for row in tied if str(row["workload"]["tls"]).startswith("ecdhe")), None):
+            yield f"One that has it, and is not shown to be worse, is: {short_name(safer)}."
     if cost := choice["tls_cost"]:
         days = f"{_days(cost['value'])} days ({_days(cost['low'])} to {_days(cost['high'])})"
         yield f"TLS costs {days}, with its best configuration ({short_name(rows[cost['tls']])})."

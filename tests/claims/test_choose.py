@@ -82,6 +82,16 @@ def test_if_nothing_can_be_shown_to_do_it_says_so_and_names_the_nearest(tmp_path
     assert "delivers 100.0%" in said
 
 
+def test_a_winner_without_forward_secrecy_comes_with_a_tied_row_that_has_it(tmp_path):
+    choice = chosen(tmp_path, require_tls=True)
+    rows = {row["workload"]["tls"]: row for row in reversed(choice["ranking"])}
+    static, ecdhe = (rows[f"{suite}+resumed"] | {"beaten_by": 0} for suite in ("static-rsa", "ecdhe-rsa"))
+    choice |= {"recommended": static["name"], "tls_cost": None}
+    assert "is: sleep, ecdhe-rsa+resumed" in " ".join(sentences(choice | {"ranking": [static, ecdhe]}))
+    beaten = ecdhe | {"beaten_by": 1}
+    assert "ecdhe" not in " ".join(sentences(choice | {"ranking": [static, beaten]}))
+
+
 def test_a_meter_that_cannot_see_sleep_asks_for_its_current_and_the_run_resumes(tmp_path):
     device = Device(offset_w=0.0006)
     with pytest.raises(BadInput, match="--sleep-current"):
