@@ -4,6 +4,7 @@ import pytest
 
 from pytest_mqtls.roles import Site
 from pytest_mqtls.system.clock import WallClock
+from tests.support.installed import declared, new_venv, repository, wheel  # noqa: F401
 
 
 def pytest_runtest_setup(item):

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from itertools import takewhile
 from pathlib import Path
 from textwrap import dedent
 
@@ -53,7 +54,7 @@ def test_the_device_examples_pass(tmp_path):
 
 
 def test_the_product_examples_are_collected(tmp_path):
-    """They need a board; the tests on the emulated bench run their like."""
+    """They need PlatformIO. The tutorial's test runs their like."""
     assert "<Function" in run_examples(tmp_path, lambda body: "Product" in body, "--collect-only").output
 
 
@@ -64,6 +65,7 @@ def test_the_examples_for_linux_hosts_run(tmp_path):
 
 @pytest.mark.parametrize("words", list(commands("mqtls")))
 def test_every_mqtls_command_has_the_options_shown(words):
+    words = list(takewhile(lambda word: word != "--", words))  # the rest is for pytest
     command = main
     while isinstance(command, click.Group):
         command = command.get_command(click.Context(command), words.pop(0))

@@ -48,7 +48,7 @@ class SensorProject(Project):
     def __init__(self, folder, **settings):
         super().__init__(folder)
         shutil.copy(bundled("firmware") / "sketch/mqtls_report.h", self.folder)
-        self.write("build.sh", f"set -e\n{_command('sensor.c', '-o', 'sensor.elf')}\n").set(**settings)
+        self.write("build.sh", f"set -e\n{build_command('sensor.c', '-o', 'sensor.elf')}\n").set(**settings)
         self.git("init", "-q", "-b", "main")
         self.write(".gitignore", "out/\nhistory/\n__pycache__/\njunit.xml\nmqtls_broker.h\n*.elf\n")
         main(["certs", f"--header={self.folder}/mqtls_broker.h"], standalone_mode=False)
@@ -67,12 +67,13 @@ class SensorProject(Project):
 def port_command():
     """For a rig file's `build`: makes an ELF file of the bundled firmware's core on this platform."""
     headers = ["-iquote", "core", "-isystem", _lwip() / "include", "-isystem", cross.bearssl() / "include"]
-    command = _command(*headers, SKETCH.with_name("port.c"), "SOURCES")
+    command = build_command(*headers, SKETCH.with_name("port.c"), "SOURCES")
     return command.replace(" SOURCES ", ' core/*.c -o "$MQTLS_IMAGE" ')
 
 
 @cache
-def _command(*arguments):
+def build_command(*arguments):
+    """The compiler's command that links these sources or objects with the platform."""
     platform, gcc = _platform(), cross.tool("gcc")
     libraries = [_lwip() / "liblwip.a", cross.bearssl() / "libbearssl.a"]
     libraries += [cross.run(gcc, "-print-file-name=release/libc.a").strip(), "-lgcc"]
