@@ -161,6 +161,7 @@ def test_http_serves_more_requests_a_second_than_ecdsa(rig, grid):
     assert all_of(rig.ratio("request_rate", each, replace(each, tls=ECDSA)).greater_than(1) for each in loads)
 
 
+# S08 and S09 depend on the board's cores.
 @claim("S08", decides=False)
 @pytest.mark.parametrize("server", ["nginx"])
 def test_throughput_is_level_from_eight_clients(rig, grid):
@@ -185,6 +186,7 @@ def test_a_request_costs_the_server_more_with_rsa(rig, grid, bound, judged):
     assert judged(all_of(ratio.greater_than(bound) for ratio in ratios))
 
 
+# This depends on how the client's processor does its cryptography.
 @claim("S11", decides=False, published="0.82-0.84")
 @both_servers
 def test_ecdsa_saves_the_client_energy(rig, grid):

@@ -21,8 +21,9 @@ def capture(request):
     return partial(HttpLoad, request.param, clients=1, capture=True)
 
 
+# At 128 bytes, the result depends on the content.
 @claim("S20")
-@pytest.mark.parametrize("size", [32, 64, pytest.param(128, marks=claim(decides=False))])  # on the edge
+@pytest.mark.parametrize("size", [32, 64, pytest.param(128, marks=claim(decides=False))])
 def test_gzip_makes_a_tiny_payload_larger(rig, size):
     # Apache knows, and leaves these as they are.
     tiny = HttpLoad("nginx", payload_bytes=size, gzip=True, clients=1, capture=True)
@@ -74,6 +75,7 @@ def test_gzip_saves_bytes_on_a_large_payload(rig, capture):
     assert rig.ratio("wire_bytes", large(gzip=True), large()).less_than(0.7)
 
 
+# This depends on when the hosts send their ACKs.
 @claim("S29", decides=False, published="127-129, 152-158 and 160-163")
 def test_a_large_payload_takes_fewest_frames_with_rsa_and_most_with_http(rig, capture):
     assert rises(rig.metric("frames", capture(tls=tls, payload_bytes=LARGE)) for tls in (RSA, ECDSA, None))
