@@ -56,6 +56,8 @@ class VirtualDevice:
         self._host = host.VirtualDevice(
             host.Settings.model_validate(settings.given(host.Settings)), site, broker
         )
+        self.log = self._host.log
+        """The console of either engine."""
         own = {name: text for name, text in settings.changed().items() if name not in self._host.identity}
         engine = {"engine": settings.engine} if settings.engine != "host" else {}
         self.identity: Mapping[str, str] = {**self._host.identity, **engine, **own}
