@@ -1,5 +1,6 @@
 """Turns what a test raised, and the verdicts that it asked for, into pytest's outcome."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -89,6 +90,7 @@ def classify(
         if report.failed and excuse:
             report.outcome, report.wasxfail = "skipped", excuse
         elif hasattr(report.longrepr, "addsection"):
+            _drop_introspection(report.longrepr)
             explained = dict.fromkeys(one.finding.explanation() for one in seen if not one.combined)
             report.longrepr.addsection("verdict", "\n".join(explained))  # type: ignore[union-attr]
     elif error is None:
@@ -115,6 +117,14 @@ def cause_of(error: BaseException | None) -> str:
     if error.while_building:
         return "build"
     return "firmware" if isinstance(error, FirmwareFailure) else ""
+
+
+def _drop_introspection(failure: object) -> None:
+    """pytest spells out each call in the assert, with every field of its workloads. The verdict says more."""
+    for entry in getattr(getattr(failure, "reprtraceback", None), "reprentries", ())[-1:]:
+        lines = getattr(entry, "lines", ())
+        if any(re.search(r"assert <(refuted|regressed): ", line) for line in lines):
+            entry.lines = [line for line in lines if not re.match(r"E +\+ +(where|and) ", line)]
 
 
 def _fail(report: pytest.TestReport, message: str) -> None:

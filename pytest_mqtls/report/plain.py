@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 PATTERNS = {"odp": "deep sleep between messages", "co": "always connected", "ce": "connecting only"}
 _PATTERN = re.compile(r"(?:^|(?<=, for )|(?<=\())(odp|co|ce)(?: |(?=\)|$))")
+_IMAGE_AND_TOPIC = re.compile(r"(?<=\.bin |\.elf )(?=[^\s=]*[/#+])")
+_PERIOD = re.compile(r"\bT=([\d.]+)s\b")
 _METRICS = {"delivered": "delivery", "timed_out": "the share of time-outs", "wire_bytes": "bytes on the wire"}
 _SOURCES = {
     "sampling": "scatter between trials",
@@ -20,6 +22,7 @@ _SPELT = {
 def words(text: str) -> str:
     """A workload's name, a statement or a note."""
     said = _PATTERN.sub(lambda found: PATTERNS[found[1]] + ", " * found[0].endswith(" "), text)
+    said = _PERIOD.sub(r"every \1 s", _IMAGE_AND_TOPIC.sub("on the topic ", said))
     return said.replace(" per arm", " of each").replace("the arms have", "the workloads have")
 
 

@@ -150,6 +150,7 @@ def test_what_pytest_shows(result):
         "pass --mqtls-against origin/main",
     ):
         assert said in result.output
+    assert "where <refuted" not in result.output
 
 
 def test_what_is_stored(result):

@@ -126,6 +126,11 @@ def test_on_a_board_the_scatter_of_another_phase_is_not_blamed(tmp_path):
             {stack("loop:7"): 0.1, stack("loop:8", "filter:12"): 0.2},
             ", in filter (src/main.cpp:12).",
         ),
+        (
+            {stack("loop:7"): 0.1},
+            {stack("loop:7"): 0.22},
+            " longer, 120 ms of that in loop (src/main.cpp:7).",
+        ),
         ({stack("loop:7", "delay"): 1.0}, {stack("loop:7", "delay"): 1.01}, " longer."),
     ],
 )

@@ -127,6 +127,7 @@ def test_a_product_shows_what_its_sketch_reported(tmp_path):
     assert [title for title, _ in page.pictures] == ["Throughput against loss", "Efficiency against loss"]
     assert "Free heap bytes" in page.text
     assert "41,000 B" in page.text
+    assert "sensor.bin on the topic home/+ every 600 s" in page.text
 
 
 def test_handshake_steps_are_the_gaps_between_frames(tmp_path):

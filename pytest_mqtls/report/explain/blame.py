@@ -19,6 +19,7 @@ _WITHIN = {
 }
 _LEAST_SHARE = 1 / 3
 """Of a change, what one phase or function must account for if it is to be named."""
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,9 @@ def blame(metric: str, pair: Pair) -> Blame | None:
     call = _call(pair, attrgetter("total_s"), worst.time_s.change)
     longer = amount(worst.time_s.change, "s")
     said = f"takes {longer} longer" if worst.time_s.base else f"is new, and takes {longer}"
-    said += f", {_where(call, pair)}" if call else ""
+    if call:
+        is_part = call.spent.total_s < _NEARLY_ALL * worst.time_s.change
+        said += ", " + f"{amount(call.spent.total_s, 's')} of that " * is_part + _where(call, pair)
     for other in others[:1]:
         if other.time_s.change > _LEAST_SHARE * worst.time_s.change:
             said += f"; {other.in_words} adds {amount(other.time_s.change, 's')}"
