@@ -1,10 +1,12 @@
 """What every report says first: how the run ended, and what it was about."""
 
+import textwrap
 from collections import Counter
 
-from pytest_mqtls.report import gates
+from pytest_mqtls.report import gates, plain
 from pytest_mqtls.store.summary import FIRST_NIGHT, ONLY_LAST_FAILED, Summary
 
+_MOST_FAILURES, _LONGEST_FAILURE = 3, 400
 _LEFT_OUT = {
     "not compared": "not compared",
     "missing part": "skipped for a missing part",
@@ -54,6 +56,22 @@ def qualifier(summary: Summary) -> str:
     if any(verdict.get("identical") for verdict in summary["verdicts"]):
         parts.insert(0, "the two builds are identical")
     return f" ({'; '.join(parts)})" if parts else ""
+
+
+def failures(summary: Summary) -> list[str]:
+    """In a gate, how the firmware failed to build or run. Such tests have no verdict to explain."""
+    if "subject" not in summary or not (summary["subject"]["base"] or summary["subject"]["history"]):
+        return []
+    counts: Counter[str] = Counter()
+    for one in summary.get("undecided", ()):
+        if one.get("cause"):
+            first, *more = one["message"].partition(": ")[2].splitlines() or [""]
+            said = f"{first} {more[0]}" if first.endswith(":") and more else first
+            counts[textwrap.shorten(said, _LONGEST_FAILURE, placeholder=" ...")] += 1
+    lines = [f"In {plain.count(count, 'test')}: {plain.words(said)}" for said, count in counts.most_common()]
+    if len(lines) > _MOST_FAILURES:
+        lines[_MOST_FAILURES:] = [f"It failed in {plain.count(len(lines) - _MOST_FAILURES, 'more way')}."]
+    return lines
 
 
 def commit(summary: Summary) -> str:

@@ -27,6 +27,7 @@ def _table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
 def summary(run: Summary, notices: Sequence[str] = ()) -> str:
     state = text(headline.state(run).replace("no verdict", "No verdict") + headline.qualifier(run))
     lines = [f"## pytest-mqtls on {text(run['rig'])}: {state}"]
+    lines += [f"\n**{text(said)}**" for said in headline.failures(run)]
     for explanation in run.get("explanations", ()):
         lines += ["", "<br>".join(f"**{text(sentence)}**" for sentence in explanation["sentences"])]
         lines[-1] += f"<br>{text(explanation['scope'])}"

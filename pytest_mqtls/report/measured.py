@@ -22,17 +22,19 @@ class _Figures(Mapping[str, Record]):
         workload = trials[0].workload
         # What never sleeps has no wake. Its brief rise for a message would be taken for one.
         never_sleeps = workload.get("pattern") == "co" or workload.get("wake") == "never"
-        self.names = [name for name in available(trials) if not (never_sleeps and name == "energy_per_wake")]
+        self.metrics = dict(available(trials))
+        if never_sleeps:
+            self.metrics.pop("energy_per_wake", None)
         self._trials = trials
         self._known: dict[str, dict[str, Estimate]] = {}
 
     def __getitem__(self, name: str) -> Record:
         if name not in self._known:
-            self._known[name] = describe(self._trials, only=name) if name in self.names else {}
+            self._known[name] = describe(self._trials, {name: self.metrics[name]})
         return self._known[name][name].record()
 
     def __iter__(self) -> Iterator[str]:
-        return (name for name in self.names if name in self)
+        return (name for name in self.metrics if name in self)
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

@@ -67,6 +67,7 @@ def render(
         qualifier=headline.qualifier(summary),
         subject=headline.subject(summary),
         notices=[*headline.notices(summary), *notices],
+        failures=headline.failures(summary),
         commit=headline.commit(summary),
         shown=claims.shown(summary),
         claims=claims.claims(summary),

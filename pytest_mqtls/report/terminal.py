@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from pytest_mqtls.report import claims, plain, verdicts, wording
+from pytest_mqtls.report import claims, headline, plain, verdicts, wording
 from pytest_mqtls.report.claims import Claim
 from pytest_mqtls.report.wording import Record
 from pytest_mqtls.store.summary import Summary
@@ -52,7 +52,8 @@ def explanations(summary: Summary) -> Iterator[Line]:
 
 def run_summary(summary: Summary, *, verbose: bool) -> Iterator[Line]:
     """A line for each claim. Only what did not hold is opened, unless `verbose` asks for every verdict."""
-    if lead := list(explanations(summary)):
+    failed = [Line(text, "red") for said in headline.failures(summary) for text in wrapped(said)]
+    if lead := [*failed, *explanations(summary)]:
         yield from (*lead, Line(""))
     found = claims.claims(summary)
     for most in _MOST_OPENED:

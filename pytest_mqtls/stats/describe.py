@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -12,16 +12,16 @@ from pytest_mqtls.stats.estimate import Estimate, estimate
 from pytest_mqtls.stats.formula import Term
 from pytest_mqtls.stats.intervals import order_statistic
 from pytest_mqtls.stats.metrics import available
+from pytest_mqtls.stats.metrics.base import Metric
 from pytest_mqtls.trials import Trial
 
 _QUANTILES = {"connect_time_median": 0.5, "connect_time_p90": 0.9}
 
 
-def describe(trials: Sequence[Trial], only: str | None = None) -> dict[str, Estimate]:
+def describe(trials: Sequence[Trial], metrics: Mapping[str, Metric] | None = None) -> dict[str, Estimate]:
+    """Of these metrics, or else of all."""
     figures = {}
-    for name, metric in available(trials).items():
-        if only not in (None, name):
-            continue
+    for name, metric in (metrics or available(trials)).items():
         with suppress(BadInput, MissingPart):  # the trials lack a value or a meter
             found = estimate(Term(name, metric, 0), {0: trials})
             if not math.isnan(found.value):

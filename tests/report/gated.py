@@ -20,6 +20,8 @@ from tests.report.runs import AWAKE_W, METER, SLEEP_W
 
 PHASES_S = {"boot": 0.1, "join": 2.5, "connect": 0.3, "publish": 0.1}
 BASE_COMMIT, COMMIT = "ba5e" * 10, "c0de" * 10
+SUBJECT = {"project": "p", "commit": COMMIT, "uncommitted": True, "firmware": "f", "rig": "bench"}
+SUBJECT |= {"base": "main", "base_commit": BASE_COMMIT, "history": None, "notices": []}
 ENERGY_AND_TIME = ("energy_per_wake", "awake_time")
 
 

@@ -8,12 +8,10 @@ from pytest_mqtls import Scenario, open_rig
 from pytest_mqtls.profiles import Place, Spent
 from pytest_mqtls.report import write_reports
 from pytest_mqtls.store.ledger import read_trials
-from tests.report.gated import Firmware, gate
+from tests.report.gated import SUBJECT, Firmware, gate
 from tests.report.runs import Page, cycles, store
 
 LOOP, READ = Place("loop", "main.ino", 7, True), Place("read<T>", "main.ino", 3, True)
-SUBJECT = {"project": "p", "commit": "c0de" * 10, "uncommitted": True, "firmware": "f", "rig": "bench"}
-SUBJECT |= {"base": "main", "base_commit": "ba5e" * 10, "history": None, "notices": []}
 
 
 @pytest.fixture(scope="module")

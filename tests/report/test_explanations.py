@@ -14,7 +14,7 @@ from pytest_mqtls.profiles import Place, Spent
 from pytest_mqtls.report import plots, pull_request, terminal, write_reports
 from pytest_mqtls.stats.battery import Use
 from pytest_mqtls.store.acceptances import read_acceptances
-from tests.report.gated import ENERGY_AND_TIME, Firmware, gate
+from tests.report.gated import ENERGY_AND_TIME, SUBJECT, Firmware, gate
 from tests.report.runs import Page
 from tests.support.projects import Project
 
@@ -168,6 +168,17 @@ def test_a_gain_is_an_improvement_only_where_nothing_regressed(tmp_path):
         reports = [printed(summary), Page(tmp_path / name).text, pull_request.summary(tmp_path / name)]
         assert ["improved" in report for report in reports] == [name == "alone"] * 3
         assert all("-25.0%" in report for report in reports)
+
+
+def test_a_crash_comes_before_any_regression(tmp_path):
+    message = (
+        "firmware failure: the firmware failed on the virtual device:\nit crashed in send\nThe end of a log"
+    )
+    crashes = [{"test": name, "status": "failed", "message": message, "cause": "firmware"} for name in "ab"]
+    summary = gate(tmp_path, Firmware(PAUSE), subject=SUBJECT, undecided=crashes)
+    lead = "In 2 tests: the firmware failed on the virtual device: it crashed in send"
+    for report in (printed(summary), Page(tmp_path).text, pull_request.summary(tmp_path)):
+        assert report.index(lead) < report.index("Energy per wake rose")
 
 
 class SlowerAtQos1(Firmware):

@@ -65,6 +65,7 @@ def explanations(summary: Summary, pairs: Sequence[Pair]) -> list[Explanation]:
 
 
 def _cause(one: _Regression, everything: Sequence[_Regression]) -> object:
+    """Regressions with the same one make one item."""
     if said := gates.finding(one.verdict):
         return re.sub(r"[\d.,]+", "", said)
     beside = [other for other in everything if other.gate["workloads"] == one.gate["workloads"]]
@@ -72,21 +73,22 @@ def _cause(one: _Regression, everything: Sequence[_Regression]) -> object:
         return _DELIVERY
     if one.metric in _MEMORY:
         return _MEMORY
-    # A count goes with the time that it took, and a time with no culprit goes with one that has.
-    blamed = [other for other in everything if other.blame and other.blame.cause != ("",)]
-    if one.metric in _TAKE_TIME:
-        alike = [other.gate["workloads"] for other in everything if other.metric == one.metric]
-        blamed = [other for other in blamed if other.gate["workloads"] in alike]
-    elif one in blamed:
-        phase = one.blame.phase if one.blame and not one.blame.call else None
-        blamed = [other for other in blamed if other.blame and phase and other.blame.phase == phase] or [one]
-    elif is_time_or_energy(one.metric) or one.metric == "throughput":
-        blamed = [other for other in blamed if other in beside] or blamed
-    else:
-        blamed = []
-    if blamed and blamed[0].blame:
-        return blamed[0].blame.cause
+    for other in _kin(one, beside, everything):
+        if other.blame and (other.blame.phase or other.blame.call):
+            return other.blame.cause
     return "time" if is_time_or_energy(one.metric) else one.metric or one.gate["formula"]
+
+
+def _kin(one: _Regression, beside: list[_Regression], everything: Sequence[_Regression]) -> list[_Regression]:
+    """Those whose culprit may stand for this one's, the likeliest first."""
+    if one.metric in _TAKE_TIME:  # a count goes with the time that it took, in any workload where it grew
+        grown = [other.gate["workloads"] for other in everything if other.metric == one.metric]
+        return [other for other in everything if other.gate["workloads"] in grown]
+    if one.blame and one.blame.call:
+        return [one]
+    if one.blame and one.blame.phase:  # another workload's profile may know the function
+        return [other for other in everything if other.blame and other.blame.phase == one.blame.phase]
+    return [*beside, *everything] if is_time_or_energy(one.metric) or one.metric == "throughput" else []
 
 
 def _explained(group: Sequence[_Regression], summary: Summary) -> Explanation:

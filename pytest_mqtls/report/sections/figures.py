@@ -62,7 +62,7 @@ def tables(everything: Sequence[Measured]) -> Section:
         metrics = [metric for metric in wanted if any(metric in one.figures for one in members)]
         # What a user's sketch reports is in no catalogue.
         metrics += dict.fromkeys(
-            name for one in members for name in one.figures.names if _is_reported(name, one)
+            name for one in members for name in one.figures.metrics if _is_reported(name, one)
         )
         rows = [
             [one.name, f"{len(one.trials):,}", *(one.figures.get(metric, "") for metric in metrics)]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cache
+from itertools import chain
 
 import numpy as np
 
@@ -183,8 +184,8 @@ def could_be_reported(name: str) -> bool:
 
 
 def reported_in(trials: Iterable[Trial]) -> dict[str, Metric]:
-    keys = dict.fromkeys(key for trial in trials for key in trial.values if key.startswith(REPORTED))
-    names = (key.removeprefix(REPORTED) for key in keys)
+    keys = dict.fromkeys(chain.from_iterable(trial.values for trial in trials))
+    names = (key.removeprefix(REPORTED) for key in keys if key.startswith(REPORTED))
     return {name: reported(name) for name in names if name not in _FROM_OUTSIDE}
 
 
