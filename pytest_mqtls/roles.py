@@ -114,7 +114,7 @@ class Message:
     time_s: float
     qos: int | None = None
     crc32: int | None = None
-    """Of the payload. Either is None where the broker cannot tell."""
+    """The payload's checksum. This and the field above are None where the broker cannot tell."""
 
 
 def message_id(tag: str, payload_bytes: int) -> str:
@@ -165,7 +165,7 @@ class Cycle:
     error: str = ""
     """Why the cycle fell short, in words: a time-out, a rejected certificate, a refused login."""
     suite: str = ""
-    """As negotiated, in the words of `Tls.suite`."""
+    """The suite that was negotiated, in the words of `Tls.suite`."""
     curve: str = ""
     resumed: bool = False
 
@@ -241,7 +241,7 @@ class Inside(Protocol):
         """How far the last wake got, and where it waits."""
 
     def redact(self, text: str) -> str:
-        """Without the logins that the firmware has used."""
+        """Returns the text without the logins that the firmware has used."""
 
 
 class Target(Protocol):
@@ -296,7 +296,7 @@ class Meter(Protocol):
         """Waits for readings that are on their way. A span that they cannot vouch for is a rig fault."""
 
     def trace(self, start_s: float, end_s: float) -> list[tuple[float, float]]:
-        """(time, watts), each holding until the next."""
+        """Pairs of a time and a power in watts. Each power holds until the next time."""
 
 
 @dataclass(frozen=True)

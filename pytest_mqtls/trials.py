@@ -51,7 +51,7 @@ class Trial:
     block: int = 0
     repeatable: bool = False
     clustered: bool = False
-    """These two are the plan's."""
+    """This and `repeatable` are copied from the runner's plan."""
     format: int = FORMAT
 
 

@@ -5,7 +5,7 @@ import re
 from pytest_mqtls.errors import BadInput
 
 MAX_TRIALS = 1_000_000
-"""Per arm."""
+"""The most trials that one arm may have."""
 
 EMPTY_PATH = "the path is empty, as when a variable is not set; for the current folder, write a dot"
 
@@ -47,7 +47,7 @@ def parse_duration(text: str) -> float:
 
 
 def parse_seconds(text: str) -> float:
-    """Where a bare number can only mean seconds."""
+    """Reads a duration, and takes a bare number for seconds."""
     return float(text) if re.fullmatch(_NUMBER, text.strip()) else parse_duration(text)
 
 

@@ -32,7 +32,7 @@ class Judge:
             return self._gate.decide(formula, detect, larger_is_better)
 
     def fixed_sample(self, arms: Sequence[Arm], trials: int | None) -> Sample:
-        """With no early stop, so that its figures are not biased."""
+        """Takes a fixed number of trials. An early stop would bias the figures."""
         loop = self.loop
         with loop.journal.noting_faults():
             if trials is None:

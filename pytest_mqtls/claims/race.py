@@ -28,7 +28,7 @@ class Race:
     use: Use
     min_delivery: float
     most_trials: int
-    """For telling lives apart. A required delivery may take up to 720."""
+    """The most trials to spend on telling lives apart. A required delivery may take up to 720."""
     progress: Callable[[str], None] = lambda text: None
 
     def __post_init__(self) -> None:
@@ -37,7 +37,7 @@ class Race:
         """Those that cannot run at all, and why."""
 
     def run(self, arms: Sequence[Arm], groups: Sequence[Callable[[Arm], bool]]) -> None:
-        """Until the best of each group is known, as far as the trials allow."""
+        """Measures until the best of each group is known, as far as the trials allow."""
         due, stage = self._able(arms), 0
         while due:
             stage += 1
@@ -90,7 +90,7 @@ class Race:
         return min(most, max(2 * _LOOK, _GROWTH * have))
 
     def _open(self, group: Iterable[Arm]) -> list[Arm]:
-        """Those of a group that more trials could make, or unmake, its best."""
+        """The arms of a group for which more trials could change which one is best."""
         spent = _LOOK * _DELIVERY_LOOKS
         viable = [
             arm
@@ -120,5 +120,5 @@ class Race:
         elif any(warning.startswith("not resolved") for warning in found.warnings):
             raise BadInput(
                 "the meter does not resolve the current in deep sleep, which decides the battery's life: "
-                "measure it apart, and pass --sleep-current. With the same --out, no trial is taken again"
+                "measure it alone, and pass --sleep-current. With the same --out, no trial is taken again"
             )

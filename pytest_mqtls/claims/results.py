@@ -57,7 +57,7 @@ class Answer:
 
 @dataclass
 class Results:
-    """Of one test or, without pytest, of a whole run."""
+    """The results of one test or, without pytest, of a whole run."""
 
     answers: list[Answer] = field(default_factory=list)
     quantities: list[Asked] = field(default_factory=list)

@@ -83,7 +83,7 @@ class Verdict:
 
     @property
     def trials(self) -> int:
-        """Per arm."""
+        """The number of trials in each arm."""
         return self._finding.estimate.trials
 
     def __bool__(self) -> bool:

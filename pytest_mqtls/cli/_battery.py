@@ -32,7 +32,7 @@ def battery_options(capacity: str | None = None) -> Callable[[Any], Any]:
             "--capacity",
             "capacity_mah",
             type=_with_unit("capacity", {"": 1, "mah": 1, "ah": 1000}, "2500, 2500mAh or 2.5Ah"),
-            help="In mAh.",
+            help="The battery's capacity, in mAh.",
             **need,
         ),
         click.option(
@@ -46,7 +46,7 @@ def battery_options(capacity: str | None = None) -> Callable[[Any], Any]:
             "--usable",
             type=Parsed("fraction", units.parse_fraction),
             default="100%",
-            help="Share of the capacity.",
+            help="The share of the capacity that can be used.",
         ),
         click.option(
             "--sleep-current",

@@ -50,7 +50,7 @@ out_option = click.option("--out", type=PATH, help="The run's folder; an unfinis
 
 
 def note(text: str) -> None:
-    """For people, and kept off the standard output, which may be JSON."""
+    """Prints a line for people. It is kept off the standard output, which may be JSON."""
     click.echo(text, err=True)
 
 

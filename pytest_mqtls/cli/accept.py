@@ -26,7 +26,7 @@ _parse_limit = partial(units.parse_fraction, most_percent=1e9)
 @click.command("accept")
 @click.argument("metrics", metavar="METRIC[=LIMIT][@WORKLOAD]...", nargs=-1, required=True)
 @click.option("--up-to", type=Parsed("fraction", _parse_limit), help="The limit of metrics that have none.")
-@click.option("--reason", required=True, help="For the reviewer.")
+@click.option("--reason", required=True, help="Why it is intended, for the reviewer.")
 @click.option("--workload", default="", help="Only workloads whose name holds this text, as in ecdhe-rsa.")
 @click.option("--against", help="The base, as for --mqtls-against. Default: origin's main branch.")
 def command(
@@ -38,7 +38,7 @@ def command(
     """
     project = Path(os.path.relpath(find_project(Path.cwd())))
     if not reason.strip():
-        raise BadInput("--reason must say why")
+        raise BadInput("--reason must say why the regression is intended")
     limits = tuple(_limit(text, workload, up_to) for text in metrics)
     usual = (name for name in _USUAL_BASES if git.find(project, name))
     against = against or next(usual, None)

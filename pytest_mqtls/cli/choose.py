@@ -28,9 +28,9 @@ _FRACTION = Parsed("fraction", units.parse_fraction)
 
 
 @click.command("choose", context_settings={"show_default": True})
-@click.option("--period", "period_s", type=SECONDS, default="10m", help="From one message to the next.")
-@click.option("--payload", default=40, help="Bytes.")
-@click.option("--loss", type=_FRACTION, default="0", help="Each way: 0.05 or 5%.")
+@click.option("--period", "period_s", type=SECONDS, default="10m", help="The time between messages.")
+@click.option("--payload", default=40, help="Bytes in a message.")
+@click.option("--loss", type=_FRACTION, default="0", help="Packet loss each way: 0.05 or 5%.")
 @battery_options(capacity="2500mAh")
 @click.option("--min-delivery", type=_FRACTION, default="0", help="The share of messages that must arrive.")
 @click.option("--require-tls", is_flag=True)

@@ -37,7 +37,7 @@ def base(commit: str) -> None:
     """Print base=BRANCH, if an open pull request still ends in this commit."""
     bases = {pull["base"]["ref"] for pull in Repository.of_this_job().pull_requests_at(commit)}
     if not bases:
-        raise BadInput(f"no open pull request ends in {commit}; if more was pushed, read that and name it")
+        raise BadInput(f"no open pull request ends in {commit}; if more was pushed, review and name that")
     if len(bases) > 1:
         raise BadInput(f"{commit} is proposed for {' and '.join(sorted(bases))}; leave one pull request open")
     click.echo(f"base={bases.pop()}")

@@ -33,11 +33,16 @@ from pytest_mqtls.workloads.scenario import CURVES, PATTERNS, SUITES, Scenario, 
 @click.option("--client-certificate", is_flag=True)
 @click.option("--resume", is_flag=True, help="Resume TLS sessions.")
 @click.option("--qos", default=0)
-@click.option("--payload", default=40, help="Bytes.")
+@click.option("--payload", default=40, help="Bytes in a message.")
 @click.option("--period", type=SECONDS, default="10s")
 @click.option("--timeout", type=SECONDS, help="When a cycle gives up. Default: 95% of the period.")
 @click.option("--wait-for-ack", is_flag=True, help="At QoS 0, stay awake until TCP has acknowledged.")
-@click.option("--loss", type=Parsed("loss", units.parse_fraction), default="0", help="Each way: 0.15 or 15%.")
+@click.option(
+    "--loss",
+    type=Parsed("loss", units.parse_fraction),
+    default="0",
+    help="Packet loss each way: 0.15 or 15%.",
+)
 @click.option("--trials", type=Parsed("count", units.parse_count), default="120")
 @click.option("--firmware", type=PATH, help="The firmware's source folder, or an image.")
 @seed_option

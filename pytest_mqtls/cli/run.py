@@ -17,7 +17,12 @@ from pytest_mqtls.rig.tryout import Request, try_out
 @click.option("--wakes", type=int, help="Run this many wakes.")
 @click.option("--for", "for_s", type=SECONDS, help="Run this long in virtual time, such as 60s or 1h.")
 @click.option("--topic", default="#", help="The filter that a message must match. Default: any.")
-@click.option("--loss", type=Parsed("loss", units.parse_fraction), default="0", help="Each way: 0.15 or 15%.")
+@click.option(
+    "--loss",
+    type=Parsed("loss", units.parse_fraction),
+    default="0",
+    help="Packet loss each way: 0.15 or 15%.",
+)
 @click.option("--outage", is_flag=True, help="The broker refuses connections.")
 @click.option("--pcap", type=PATH, help="Write the packets here, for Wireshark. They hold plain logins.")
 @click.option("--profile", type=PATH, help="Write here which functions took the time, for speedscope.")

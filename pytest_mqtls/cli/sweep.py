@@ -82,12 +82,14 @@ def _grid_option(name: str, text: str, *default: str) -> Callable[[_Command], _C
 @click.option("--bridge", is_flag=True, help="Publish to a site broker, with the link on its bridge.")
 @click.option("--transport", type=click.Choice(TRANSPORTS), default="tcp")
 @click.option("--clients", default=MqttLoad.clients)
-@click.option("--messages", default=MqttLoad.messages, help="Per client.")
-@click.option("--payload", "payload_bytes", default=MqttLoad.payload_bytes, help="Bytes.")
+@click.option("--messages", default=MqttLoad.messages, help="Messages for each client.")
+@click.option("--payload", "payload_bytes", default=MqttLoad.payload_bytes, help="Bytes in a message.")
 @click.option(
     "--period", "period_s", type=SECONDS, default="0s", help="Between a client's messages; 0 is flat out."
 )
-@click.option("--timeout", "timeout_s", type=SECONDS, default=MqttLoad.timeout_s, help="For one trial.")
+@click.option(
+    "--timeout", "timeout_s", type=SECONDS, default=MqttLoad.timeout_s, help="The limit for one trial."
+)
 @click.option("--metric", default=sweep.Question.metric, help="What to rank by.")
 @click.option("--rounds", default=sweep.Question.rounds, help="Trials of each workload.")
 @click.option(

@@ -188,7 +188,7 @@ def runners_of(formula: Formula) -> list[RunnerKind]:
 
 
 def lacking(base: Base, formula: Formula) -> str:
-    """Why this is no base for the formula, if it is none."""
+    """Says why the base cannot give this formula, or is empty if it can."""
     return base.lacks_firmware if any(runner.runs_firmware for runner in runners_of(formula)) else ""
 
 

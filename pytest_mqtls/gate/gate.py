@@ -22,7 +22,7 @@ class Gate:
             )
         if has_difference(formula):
             raise BadInput(
-                f"a gate works in percent, which a difference does not have; gate a ratio, not {formula}"
+                f"a gate works in percent, so it cannot judge a difference; gate a ratio, not {formula}"
             )
         ways = directions(formula) if larger_is_better is None else {larger_is_better}
         if len(ways) > 1:

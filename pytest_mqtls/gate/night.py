@@ -45,7 +45,7 @@ class Nightly:
     history: Path
     scratch: Path
     identity: Callable[[Collection[str]], Mapping[str, Mapping[str, str]]]
-    """Of the rig's parts in those roles."""
+    """Given some roles, it identifies the rig's parts that fill them."""
 
     def decide(self, rule: Regression) -> Finding:
         try:

@@ -14,7 +14,7 @@ _RED_FOR_NIGHTS = 20
 @dataclass(frozen=True)
 class Reference:
     night: Night
-    """Whose build is the accepted one."""
+    """The night whose build is the accepted one."""
     values: list[tuple[float, float]]
     """Of the accepted nights since then, with this board, meter and broker."""
     borrowed: bool
@@ -23,7 +23,7 @@ class Reference:
 
 class Past:
     def __init__(self, nights: Sequence[Night]) -> None:
-        """Oldest first."""
+        """`nights` must have the oldest first."""
         self._series: dict[str, list[Entry]] = defaultdict(list)
         self._accepted: dict[str, Night] = {}
         self._newest: Night | None = None

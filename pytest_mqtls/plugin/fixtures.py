@@ -74,7 +74,7 @@ def period_s(request: pytest.FixtureRequest) -> float:
 
 @pytest.fixture
 def full_grid(request: pytest.FixtureRequest) -> bool:
-    """--mqtls-full: run a paper's published grid."""
+    """True under --mqtls-full, which runs each paper's published grid."""
     return bool(request.config.getoption("mqtls_full"))
 
 

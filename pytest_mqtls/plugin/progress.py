@@ -85,7 +85,7 @@ class Progress:
                 terminal.write("\n" * self._is_mid_line() + prefix + text + end, flush=True)
 
     def erase(self) -> None:
-        """Before pytest writes on."""
+        """Clears the line of progress before pytest writes more."""
         if self._shown:
             self._shown = False
             self._write_unseen(_ERASE_BELOW)

@@ -15,7 +15,7 @@ class Collected(NamedTuple):
 
     file: str
     on_device: bool
-    """Rather than on Linux hosts."""
+    """The test runs on a device, rather than on Linux hosts."""
     deselected: bool = False
 
 
@@ -39,7 +39,7 @@ class Measured:
     tonight: dict[str, Entry] = field(default_factory=dict)
     batteries: list[Battery] = field(default_factory=list)
     timings: list[dict[str, Any]] = field(default_factory=list)
-    """For pytest-benchmark."""
+    """The times that are passed on to pytest-benchmark."""
 
     def undecided(self) -> Undecided:
         record = Undecided(test=self.test, status=self.status or "failed", message=self.message)

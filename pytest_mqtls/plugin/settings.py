@@ -27,7 +27,7 @@ class RigFile:
 
 @contextmanager
 def stopping_the_run() -> Iterator[None]:
-    """For errors that come before any test."""
+    """Ends the run on an error that comes before any test."""
     try:
         yield
     except BadInput as error:

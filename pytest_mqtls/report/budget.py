@@ -24,7 +24,7 @@ _NIGHTS = "night to night"
 
 
 def shares(figure: Record) -> dict[str, float]:
-    """Of the variance, largest first."""
+    """Each source's share of the variance, largest first."""
     total = sum(u**2 for u in figure["budget"].values())
     return {source: u**2 / total for source, u in figure["budget"].items()} if 0 < total < math.inf else {}
 

@@ -18,7 +18,7 @@ class Claim:
 
     @property
     def outcome(self) -> str:
-        """The worst."""
+        """The worst outcome among the claim's verdicts."""
         return next(iter(tally(self.verdicts)))
 
     @property

@@ -35,7 +35,7 @@ def compared(verdict: Record) -> Compared | None:
 
 
 def metric(gate: Compared) -> str:
-    """Empty for a formula of several terms."""
+    """The metric that is gated, or empty for a formula of several terms."""
     name = gate["metrics"][0] if gate["metrics"] else ""
     formula = re.sub(r"^(\w+)\[.*?\]", r"\1", gate["formula"])  # without a battery's parameters
     return name if formula in (name, *(f"{name}({one})" for one in gate["workloads"])) else ""

@@ -51,7 +51,7 @@ def builds(verdict: Record) -> str:
 
 
 def notes(verdict: Record) -> list[str]:
-    """Without those that only repeat the value."""
+    """The verdict's notes, without those that only repeat its value."""
     return [plain.words(note) for note in verdict["notes"] if not _ONLY_THE_CHANGE.fullmatch(note)]
 
 

@@ -71,7 +71,7 @@ class Parts:
         return cast(Runner, self._once(key, lambda: self._stack.enter_context(entry.open(self, build))))
 
     def identity(self) -> dict[str, dict[str, str]]:
-        """Of the parts that have been opened."""
+        """Identifies each part that has been opened, by its role."""
         found: dict[str, dict[str, str]] = {
             role: dict(self._open[role].identity)
             for role in ("device", "broker", "link", "hosts")

@@ -53,7 +53,7 @@ class Driver:
     kind: str
     module: ModuleType
     package: str = ""
-    """Empty for our own."""
+    """The package that adds the driver, or empty for one of ours."""
 
     def __str__(self) -> str:
         return f"the {self.role} driver {self.kind!r}" + f" of {self.package}" * bool(self.package)

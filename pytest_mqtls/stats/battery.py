@@ -129,14 +129,14 @@ def power(use: Use, arm: Hashable) -> Term:
         if chosen_s is None and cell.workload.get("wake") == "reset":  # the rig cut each sleep short
             chosen_s = cell.workload.get("period_s")
             if chosen_s is None:
-                raise BadInput("the rig woke it, so the run does not know its period; supply that")
+                raise BadInput("the rig woke it, so the run does not know its period; supply the period")
         if chosen_s is None and sleep_w is None:
             return metrics["power"].compute(cell)
         period_s, awake_s = chosen_s or cell.seconds(), cell.seconds("awake_s")
         if chosen_s is not None and chosen_s < awake_s.x:
             raise BadInput(f"it is awake for {awake_s.x:.3g} s, which a period of {chosen_s:g} s cannot hold")
         if sleep_w is None and not cell.column("sleep_s").any():
-            raise BadInput("it was never metered asleep; supply the sleep current")
+            raise BadInput("the meter never saw it asleep; supply the sleep current")
         asleep_w = metrics["sleep_power"].compute(cell) if sleep_w is None else sleep_w
         return (metrics["energy_per_wake"].compute(cell) + asleep_w * (period_s - awake_s)) / period_s
 

@@ -31,9 +31,9 @@ class Estimate:
     unit: str = ""
     modelled: bool = False
     trials: int = 0
-    """Per arm."""
+    """The number of trials in each arm."""
     observations: int = 0
-    """Independent ones, per arm."""
+    """The number of independent observations in each arm."""
     budget: tuple[tuple[str, float], ...] = ()
     """Each source's standard uncertainty, largest first. They add in quadrature."""
     warnings: tuple[str, ...] = ()

@@ -58,5 +58,5 @@ class FromZero:
 
 
 def figure(formula: Formula, arms: Arms) -> Estimate:
-    """Of one build, from its own trials alone."""
+    """One build's figure, from its own trials alone."""
     return estimate(formula, {term.arm: arms[term.arm] for term in terms(formula)})

@@ -25,7 +25,7 @@ class Session:
     """A stretch of a log with no gap in it."""
 
     start_s: float
-    """From the log's first row."""
+    """The time since the log's first row."""
     end_s: float
     power_w: float
     """NaN if it has no reading, or takes no time."""

@@ -64,7 +64,7 @@ class Ranking:
         """Best first, by value alone."""
 
     def advantage(self, better: Hashable, worse: Hashable, arms: Arms, tail: float = TAIL) -> Estimate:
-        """Above 1 if `better` is."""
+        """Their ratio, which is above 1 if `better` really is the better one."""
         pair = (better, worse) if self._larger_is_better else (worse, better)
         found = _estimate(Operation("/", *(self._candidates[name] for name in pair)), arms, tail)
         return found if found.observations >= MIN_OBSERVATIONS else replace(found, low=0.0, high=math.inf)
@@ -100,7 +100,7 @@ class Ranking:
         ]
 
     def spread(self) -> Spread:
-        """Of two candidates or more.
+        """How far apart the best and the worst of two or more candidates are.
 
         Any pair's lower bound is one for the spread, if it holds for all pairs at once. The upper bound needs
         no such widening: the largest of all is at least that of the pair that is truly furthest apart.

@@ -22,7 +22,7 @@ _FAR, _FAR_SHARE = 5, 0.05
 @dataclass(frozen=True)
 class ChangePoint:
     index: int
-    """Of the first value at the new level, from 0."""
+    """The position of the first value at the new level, counted from 0."""
     before: float
     after: float
     """The medians of the two levels."""

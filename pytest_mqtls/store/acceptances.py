@@ -38,7 +38,7 @@ class Acceptance(BaseModel):
 
 
 def read_acceptances(project: Path) -> dict[str, Acceptance]:
-    """By file name."""
+    """The project's acceptances, by file name."""
     found = {}
     for file in sorted((project / FOLDER).glob("*.toml")):
         try:

@@ -92,7 +92,7 @@ def refuse_part_of_a_history(path: Path) -> None:
 
 
 def check_writable(folder: Path) -> None:
-    """Before a night is measured, rather than after."""
+    """Refuses a history that cannot be written, before a night is spent on measuring."""
     year = folder.absolute() / "nights" / f"{datetime.now(UTC):%Y}"
     for wanted in (year, folder.absolute() / "builds"):
         nearest = next(path for path in (wanted, *wanted.parents) if os.path.exists(path))  # noqa: PTH110
@@ -103,7 +103,7 @@ def check_writable(folder: Path) -> None:
 
 
 def read_nights(folder: Path, rig: str | None = None) -> list[Night]:
-    """Oldest first."""
+    """The history's nights, oldest first."""
     refuse_part_of_a_history(folder)
     if folder.exists() and not folder.is_dir():
         raise BadInput(f"the history {folder} is a file; it must be a folder")
@@ -165,7 +165,7 @@ def kept_build(folder: Path, name: str) -> Path:
 
 
 def digest(path: Path) -> str:
-    """Of a file's or a folder's content."""
+    """A hash of a file's or a folder's content."""
     sha = hashlib.sha256()
     for file in _files(path):
         sha.update(f"{file.relative_to(path)}\0{file.stat().st_size}\0".encode() + file.read_bytes())

@@ -91,7 +91,7 @@ def chain(state: Path, kind: str, names: Sequence[str], *, server: str = "broker
 
 
 def leaf_of(certificate: Path) -> x509.Certificate:
-    """The first in someone else's file."""
+    """The first certificate in a file that the user supplied."""
     try:
         return x509.load_pem_x509_certificate(certificate.read_bytes())
     except (OSError, ValueError) as error:

@@ -71,7 +71,7 @@ def _ways(table: Table, heading: Heading, cells: list[str]) -> list[Numbers]:
 
 
 def _formats(cells: list[str], where: str) -> list[str]:
-    """Those that read the most of these cells."""
+    """The formats that can read the most of these cells."""
     if is_time_of_day(cells[0]):
         formats = list(_CLOCKS)
     elif is_date(cells[0]):

@@ -87,7 +87,7 @@ def plain(name: str) -> str:
 @dataclass(frozen=True)
 class Heading:
     number: int
-    """From 1."""
+    """The column's position, counted from 1."""
     text: str
     stem: str
     """The plain name, without its unit."""

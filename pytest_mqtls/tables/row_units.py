@@ -83,7 +83,7 @@ def _served(source: Heading, written: str, numeric: list[Heading], alone: bool) 
 
 
 def _above(heading: Heading, preamble: str) -> str:
-    """`Current in mA` or `Unit: mA`, in the lines above the table."""
+    """The unit that a line above the table gives, as in `Current in mA` or `Unit: mA`."""
     if heading.text and (
         own := re.search(rf"(?i)\b{re.escape(heading.text)}(?: in | ?[(\[])({UNIT})", preamble)
     ):

@@ -31,7 +31,7 @@ class Column:
     unit: str
     """The SI unit, to which the values have been converted; or one that is not known, as written; or none."""
     values: Numbers
-    """In the file's order, without the missing ones."""
+    """The values that are not missing, in the file's order."""
     rows: NDArray[np.intp]
     """For each value, which row of data it is, from 0."""
     missing: int

@@ -98,7 +98,7 @@ class Table:
         return found[0]
 
     def numbers(self, heading: Heading) -> Numbers:
-        """In SI units."""
+        """The column's values, converted to SI units."""
         return self._in_si(heading, self._as_written(heading))
 
     def readings(self, heading: Heading) -> Numbers:

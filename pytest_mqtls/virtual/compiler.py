@@ -72,7 +72,7 @@ def executable(files: Sources, flags: Sequence[str], link_flags: Sequence[str], 
 
 
 def objects(files: Sources, flags: Sequence[str], depends_on: str = "") -> dict[str, Path]:
-    """By source file, what `executable` links."""
+    """Compiles each source file to an object that `executable` can link."""
     host = (platform.machine(), depends_on, *flags)
     headers = {name: content for name, content in files.items() if name.endswith(".h")}
     kept = {
@@ -127,7 +127,7 @@ def _seal_of(kept: Path) -> Path:
 
 
 def _fingerprint(path: Path) -> bytes:
-    """With the mode, which an archive of the cache may have lost."""
+    """It includes the file's mode, which an archive of the cache may have lost."""
     return b"%s %d" % (hashlib.sha256(path.read_bytes()).hexdigest().encode(), path.stat().st_mode & 0o100)
 
 

@@ -7,7 +7,7 @@ from pytest_mqtls.workloads.base import fraction, number
 
 @dataclass(frozen=True)
 class Conditions:
-    """For each direction. What is left as None comes from the rig file."""
+    """What the link does in each direction. A field that is left as None comes from the rig file."""
 
     loss: float = 0.0
     _: KW_ONLY

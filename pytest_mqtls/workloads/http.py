@@ -41,7 +41,7 @@ class HttpLoad(Workload):
     """TLS 1.2 with AES-128-GCM and P-256 for the key exchange. The certificate is RSA-2048 or P-256."""
     payload_bytes: int = 512
     clients: int = 16
-    """With none, the server idles for `idle_s`."""
+    """With 0 clients, the server idles for `idle_s`."""
     requests: int | None = None
     """Per client and trial. Left out, they share 256, or 64 with TLS, or 16 if captured; two at least."""
     gzip: bool = False

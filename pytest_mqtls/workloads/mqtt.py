@@ -27,7 +27,7 @@ class MqttLoad(Workload):
     tls: str | None = None
     """`"1.2"` or `"1.3"`. Alone, it means that version's AES-128-GCM suite. With no suite either: plain."""
     suite: str | None = None
-    """As OpenSSL names it. It implies the version."""
+    """The suite, as OpenSSL names it. It implies the TLS version."""
     qos: int = 0
     mqtt: str = "3.1.1"
     clients: int = 10

@@ -26,18 +26,18 @@ class Product(Workload):
     topic: str
     """A filter. A wake is delivered if a message that matches it reaches the broker."""
     period_s: float | None = None
-    """From one wake to the next, in real life."""
+    """The time from one wake to the next, in real use."""
     wake: str = "reset"
     """`reset`: the rig wakes the board. Else it waits for the boot `banner`, or for a rise in `current`.
 
     Firmware that stays connected `never` wakes, and each `period_s` of its running is a cycle.
     """
     loss: float = 0.0
-    """Of IP packets, in each direction."""
+    """The share of IP packets that is lost in each direction."""
     outage: bool = False
     """The broker refuses connections."""
     timeout_s: float = 30.0
-    """A wake that lasts longer never sleeps."""
+    """A wake that lasts longer than this is taken never to sleep."""
     elf: str | os.PathLike[str] | None = None
     """What the emulated chip runs, and what decodes a board's crash. By default it lies beside `image`."""
     board: Board = field(default_factory=Board)

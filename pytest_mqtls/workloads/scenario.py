@@ -19,13 +19,13 @@ class Tls:
     suite: str
     _: KW_ONLY
     curve: str = "P-256"
-    """Of the key exchange. ECDSA certificates are always P-256."""
+    """The curve of the key exchange. ECDSA certificates are always P-256."""
     rsa_bits: int = 2048
     """The rig has keys of 2048 and 3072 bits. 4096 is for a certificate of your own."""
     chain: bool = False
     """Validate the broker's certificate against the CA. Otherwise its key is pinned."""
     client_certificate: bool = False
-    """Of the same kind as the broker's."""
+    """The device shows a certificate, whose key is of the same kind as the broker's."""
     resume: bool = False
 
     def __post_init__(self) -> None:
@@ -73,7 +73,7 @@ class Scenario(Workload):
     period_s: float = 10.0
     """From one message to the next. For `ce`, how long a connection may take."""
     loss: float = 0.0
-    """Of IP packets, in each direction."""
+    """The share of IP packets that is lost in each direction."""
     outage: bool = False
     """The broker refuses connections."""
     wait_for_ack: bool = False

@@ -17,7 +17,7 @@ TABLE_1 = (
     "TLS_AES_256_GCM_SHA384",
     "TLS_CHACHA20_POLY1305_SHA256",
 )
-"""Of Gentile 2024."""
+"""The suites in Table 1 of Gentile 2024."""
 
 DEFAULT = {"1.2": "ECDHE-RSA-AES128-GCM-SHA256", "1.3": "TLS_AES_128_GCM_SHA256"}
 

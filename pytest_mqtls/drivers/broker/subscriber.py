@@ -49,7 +49,7 @@ class Subscriber:
 
     @contextmanager
     def attached(self, endpoint: Endpoint) -> Iterator[Self]:
-        """Subscribed to everything inside the context."""
+        """Subscribes to every topic for as long as the context lasts."""
         client = mqtt.Client(
             CallbackAPIVersion.VERSION2,
             client_id=f"mqtls-{secrets.token_hex(6)}",

@@ -42,7 +42,7 @@ _WRONG_CHIP = re.compile(r"This chip is (\S+),? not (\S+?)\.\s")
 
 
 class FlasherFailed(RigFault):
-    """Another try may work."""
+    """esptool has failed, and another try may work."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Chip:
 
 @cache
 def esp32_chips() -> tuple[Chip, ...]:
-    """Those that the installed esptool knows."""
+    """The ESP32 chips that the installed esptool knows."""
     done = commands.run([sys.executable, "-P", "-W", "ignore", "-c", _LIST_CHIPS], LIMIT_S)
     if done.status != 0:
         raise RigFault(f"esptool cannot list its chips; install it again ({done.last_lines(1)})")

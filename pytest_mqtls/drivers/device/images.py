@@ -37,7 +37,7 @@ class Part:
 class Image:
     content: bytes = field(repr=False)
     chip: str = "esp8266"
-    """As esptool names it."""
+    """The chip that the image is for, as esptool names it."""
     layout: tuple[Part, ...] = ()
     """Where the pieces of the content go, unless all of it goes to address 0."""
     suffix: str = ".bin"
@@ -131,7 +131,9 @@ def _sources(folder: Path) -> Sources:
             for path in (Path(parent, name) for name in sorted(files) if not name.startswith(".")):
                 size_bytes += path.stat().st_size
                 if size_bytes > MAX_SOURCE_BYTES:
-                    raise BadInput(f"{folder} holds over {MAX_SOURCE_BYTES:,} bytes; name the firmware's own")
+                    raise BadInput(
+                        f"{folder} holds over {MAX_SOURCE_BYTES:,} bytes; name the firmware's own folder"
+                    )
                 if path.is_file():
                     mode = 0o755 if path.stat().st_mode & 0o100 else 0o644
                     sources[path.relative_to(folder)] = mode, path.read_bytes()

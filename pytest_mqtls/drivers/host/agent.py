@@ -178,7 +178,7 @@ class Agent:
                 child.look()
 
     def was_suspended(self, index: int) -> bool:
-        """Since this was last asked."""
+        """Whether the process has been suspended since this was last asked."""
         child = self.children[index]
         child.look()
         found, child.was_suspended = child.was_suspended, False

@@ -27,9 +27,9 @@ def numbers(reply: str, expected: int | None = None) -> list[float]:
     try:
         values = [float(field) for field in reply.split(",")]
     except ValueError:
-        raise RigFault(f"the meter answered {reply[:80]!r} where numbers were due") from None
+        raise RigFault(f"the meter answered {reply[:80]!r} where numbers were expected") from None
     if expected not in (None, len(values)):
-        raise RigFault(f"the meter answered {reply[:80]!r} where {expected} numbers were due")
+        raise RigFault(f"the meter answered {reply[:80]!r} where {expected} numbers were expected")
     return values
 
 

@@ -84,7 +84,7 @@ class Pytest:
         self.count = 0
 
     def run(self, commit: str, base: str, tests: Collection[str] = ()) -> Step:
-        """With no `tests`, those that the arguments select."""
+        """Gates a commit with these tests or, if none are given, with those that the arguments select."""
         self.count += 1
         folder = self._folder / f"{self.count}-{commit[:12]}"
         log, wanted = folder / "pytest.log", folder / "tests.json"

@@ -53,7 +53,7 @@ class Pair:
 
 
 def pairs_of(summary: Summary, trials: Iterable[Trial], folder: Path) -> list[Pair]:
-    """In the order of the verdicts."""
+    """The pairs come in the order of the verdicts."""
     series: dict[tuple[str, str], list[Trial]] = defaultdict(list)
     for trial in trials:
         if trial.stream.startswith(GATE_STREAM):

@@ -154,7 +154,7 @@ class Network:
 
 
 def forward(ways: list[tuple[Port, Direction, Port]]) -> None:
-    """Until there is input."""
+    """Forwards packets until something arrives on the standard input."""
     watched = [sys.stdin.fileno(), *(source.socket.fileno() for source, _, _ in ways)]
     while True:
         due = [direction.line[0][0] for _, direction, _ in ways if direction.line]

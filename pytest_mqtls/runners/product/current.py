@@ -64,7 +64,7 @@ class Current:
         return readings.end_s
 
     def wake(self, since_s: float, rise_within_s: float, fall_within_s: float) -> Span:
-        """The first from then on."""
+        """The first wake from that time on."""
         readings = _Readings(self, since_s)
         first = readings.until_loud(since_s + rise_within_s)
         last = readings.until_quiet(readings.starts_s[first] + fall_within_s)

@@ -26,7 +26,7 @@ class Wake:
 
 
 class Cycles(Protocol):
-    """Of the image that the board holds."""
+    """Finds the cycles of the image that the board holds."""
 
     def warm_up(self) -> Wake:
         """Resets the board, whatever it was doing, and sees it through its start. No period is waited for."""

@@ -19,7 +19,7 @@ _OF_THE_START = ("join_s", "connect_s")
 
 
 class Steady:
-    """Raises `NoRise`."""
+    """The cycles of firmware that stays connected. It may raise `NoRise`."""
 
     def __init__(self, product: Product, view: View) -> None:
         assert product.period_s is not None

@@ -24,7 +24,7 @@ class DidNotWake(Exception):
 
 
 class Wakes:
-    """Raises `NoRise`, `NoFall` and `DidNotWake`."""
+    """The cycles of firmware that sleeps. It may raise `NoRise`, `NoFall` or `DidNotWake`."""
 
     def __init__(self, product: Product, view: View) -> None:
         self._product, self._view, self._floor = product, view, Floor(view.target)

@@ -13,7 +13,7 @@ def _loaded(cell: Cell) -> Cell:
 
 def _requests(cell: Cell) -> Real:
     if not _loaded(cell).workload["clients"]:
-        raise BadInput("an idle server has no requests; its metric is power")
+        raise BadInput("an idle server has no requests, so ask for the metric power")
     return cell.mean("requests")
 
 

@@ -154,7 +154,7 @@ class EmulatedTarget:
 
 
 def stored_figures(counted: Figures, image: Image) -> dict[str, float]:
-    """As a trial holds them."""
+    """The chip's figures, under the names that a trial stores."""
     figures = {name: getattr(counted, name) for name in _STORED_FIGURES}
     figures |= {"static_ram_bytes": image.static_ram_bytes, "image_bytes": image.image_bytes}
     return {name: float(value) for name, value in figures.items() if value is not None}

@@ -32,7 +32,7 @@ _HEADERS = {"stdio.h": "libc6-dev", "lwip/tcp.h": "liblwip-dev", "bearssl/bearss
 @dataclass(frozen=True)
 class Build:
     firmware_hash: str
-    """Of the core's sources alone."""
+    """A hash of the core's sources alone."""
     executable: Path
     static_ram_bytes: int
     """Of the core's variables and constants, with this host's sizes of pointers."""
@@ -55,7 +55,7 @@ def build(firmware: Path, extra_flags: Sequence[str] = ()) -> Build:
 
 
 def _stamp(executable: Path) -> tuple[int, int] | None:
-    """Changes if anything is done to the file."""
+    """A value that changes if anything is done to the file."""
     try:
         status = executable.stat()
     except OSError:

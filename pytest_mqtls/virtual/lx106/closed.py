@@ -47,7 +47,7 @@ def closed_functions(image: Image) -> list[int]:
 
 
 def version_text(image: Image) -> bytes:
-    """Such as `2.2.2-dev(38a443e)`."""
+    """The SDK's version, such as `2.2.2-dev(38a443e)`."""
     text = image.read(image.addresses.get("SDK_VERSION", 0), 48).partition(b"\0")[0]
     return text or _USUAL_VERSION.encode()
 

@@ -101,7 +101,7 @@ class Engine:
         self._begin_wake("reset")
 
     def power_on(self) -> None:
-        """As new: the flash is as it was given, and RTC memory is lost."""
+        """Starts the chip as new, so the flash is as it was given and RTC memory is lost."""
         self._begin_wake("power_on")
 
     def write(self, data: bytes) -> None:

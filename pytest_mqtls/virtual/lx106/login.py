@@ -13,7 +13,7 @@ _WILL, _PASSWORD, _USERNAME = 0x04, 0x40, 0x80
 
 
 def login_of(packet: bytes) -> list[bytes]:
-    """Of a packet that is cut or malformed, as much as there is."""
+    """The login in a CONNECT packet. A cut or malformed packet gives as much of it as there is."""
     stream = io.BytesIO(packet[1:])
 
     def varying_number() -> int:
@@ -67,5 +67,5 @@ class Secrets:
         return re.sub(b"|".join(self._whole_words), b"[secret]", text) if self._whole_words else text
 
     def in_words(self, text: bytes) -> str:
-        """Fit for an error message."""
+        """Makes the text fit for an error message."""
         return self._as_on_a_board.in_words(self.redact(text))

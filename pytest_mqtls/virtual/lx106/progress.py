@@ -60,7 +60,7 @@ _SCANNED_BUS = 8
 
 @dataclass
 class Progress:
-    """Of one wake, with its restarts."""
+    """How far the firmware got in one wake, including its restarts."""
 
     furthest: Event = field(default_factory=lambda: Event(0, "boot"))
     sleep: Event | None = None

@@ -62,7 +62,7 @@ class Figures:
     flash_erases: int = 0
     console_bytes: int = 0
     wire_bytes: int = 0
-    """Of IP packets that carry TCP, in both directions."""
+    """The size of the IP packets that carry TCP, in both directions."""
     join_s: float | None = None
     """Of the first join that ended, from its start until the chip had an address."""
     connect_s: float | None = None

@@ -76,7 +76,7 @@ class ChipSettings(Section):
     """With an idle processor at 80 MHz. A busy or faster one adds what it adds with the radio off."""
     transmit_ma: Milliamperes = 170
     light_sleep_ma: Milliamperes = 1.0
-    """Between beacons."""
+    """The current of light sleep between beacons."""
     forced_light_sleep_ma: Milliamperes = 0.4
     flash_extra_ma: Milliamperes = 15
     deep_sleep_ma: Milliamperes = 0.02

@@ -73,7 +73,7 @@ def count(world: World, up: tuple[int, int], down: tuple[int, int]) -> None:
 
 @contextmanager
 def _logged_in(endpoint: Endpoint) -> Iterator[socket.socket | None]:
-    """None during an outage."""
+    """Yields a logged-in connection to the broker, or None during an outage."""
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(_PATIENCE_S)
         up = True

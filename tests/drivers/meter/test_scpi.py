@@ -37,7 +37,7 @@ def test_bad_readings_are_faults(site):
         assert fault(meter, "range changed from 1 to 0.1")
         instrument.answer = "0.07ADC"
         start_s = time.monotonic()
-        with pytest.raises(RigFault, match=r"answered '0\.07ADC' where numbers were due"):
+        with pytest.raises(RigFault, match=r"answered '0\.07ADC' where numbers were expected"):
             meter.energy_j(start_s, start_s + 600)
 
 
