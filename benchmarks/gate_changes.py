@@ -1,6 +1,6 @@
 """The gates that `mqtls init` writes, on the edits in benchmarks/edits. Needs the cross compiler.
 
-python benchmarks/gate_changes.py [WORDS]    every edit, or those with these words in their name
+python benchmarks/gate_changes.py [REGEX]    every edit, or those whose base and name match this pattern
 python benchmarks/gate_changes.py --speed    a whole gate of each firmware, in CPU seconds
 
 An edit to the starter meets the host engine and then, as in the workflow, the emulated chip. There the
@@ -10,6 +10,7 @@ platform of tests/support/sensor stands in for the Arduino core. Exits 1 if a go
 import json
 import multiprocessing
 import os
+import re
 import resource
 import shutil
 import sys
@@ -135,7 +136,7 @@ def try_edit(edit, scratch):
     return red, bool(red and found), blamed in edit.causes
 
 
-def changes(words, scratch):
+def changes(pattern, scratch):
     for module in (
         "pytest_mqtls.plugin.measurer",
         "pytest_mqtls.report.page",
@@ -143,7 +144,7 @@ def changes(words, scratch):
     ):
         import_module(module)
     regressions, harmless = (
-        {edit: try_edit(edit, scratch) for edit in edits if words in f"{edit.base}: {edit.name}"}
+        {edit: try_edit(edit, scratch) for edit in edits if re.search(pattern, f"{edit.base}: {edit.name}")}
         for edits in (starter.REGRESSIONS + sketch.REGRESSIONS, starter.HARMLESS + sketch.HARMLESS)
     )
     caught = sum(found for _, found, _ in regressions.values())

@@ -74,3 +74,5 @@ def test_a_sketchs_good_day(tmp_path, rhythm, base, change, notes):
     for metric, note in notes.items():
         assert note in found[metric]["notes"][0]
         assert "unseen" not in found[metric]
+    erasers = [one["function"] for one in result.summary["explanations"] if one["metric"] == "flash_erases"]
+    assert erasers == ["setup"] * ("flash_erases" in notes)

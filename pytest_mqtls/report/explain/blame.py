@@ -1,12 +1,12 @@
 """Which phase and which function account for a regression of one metric."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from operator import attrgetter
 
-from pytest_mqtls.profiles import SYSTEM, Charge, Place, Profile, Spent
+from pytest_mqtls.profiles import SYSTEM, Charge, Place, Profile, Spent, changes
 from pytest_mqtls.report.explain.pairs import Pair
 from pytest_mqtls.report.explain.phases import RESTING, Means, Phase
 from pytest_mqtls.report.scale import amount, amounts
@@ -41,10 +41,15 @@ def is_time_or_energy(metric: str) -> bool:
 def blame(metric: str, pair: Pair) -> Blame | None:
     if metric == "cpu_time":
         return _computing(pair)
+    if metric == "flash_erases":
+        return _erasing(pair)
     if not is_time_or_energy(metric):
         return None
     resting = [one for one in pair.phases if one.name in RESTING]
-    if any(one.time_s.candidate < 0.01 * one.time_s.base for one in resting) and metric not in _WITHIN:
+    awake = [one for one in pair.phases if one not in resting]
+    sleepless = any(one.time_s.candidate < 0.01 * one.time_s.base for one in resting)
+    # An earlier phase that overruns the period leaves no sleep either, and is then the cause.
+    if sleepless and metric not in _WITHIN and not _overruns_early(awake):
         return Blame("It no longer sleeps between its messages.", resting[0].name)
     phases = [one for one in pair.phases if one not in resting or metric in _OF_A_CYCLE]
     within = _WITHIN.get(metric, (metric.removesuffix("_time"),))
@@ -73,6 +78,25 @@ def blame(metric: str, pair: Pair) -> Blame | None:
         if other.time_s.change > _LEAST_SHARE * worst.time_s.change:
             said += f"; {other.in_words} adds {amount(other.time_s.change, 's')}"
     return Blame(f"T{worst.in_words[1:]} {said}.", worst.name, call)
+
+
+def _overruns_early(awake: Sequence[Phase]) -> bool:
+    return any(one.time_s.change > awake[-1].time_s.change for one in awake[:-1])
+
+
+def _erasing(pair: Pair) -> Blame | None:
+    base, candidate = (
+        {
+            stack: spent
+            for stack, spent in side.profile.items()
+            if any("erase" in one.function.lower() for one in stack)
+        }
+        for side in (pair.base, pair.candidate)
+    )
+    call = max(changes(base, candidate), key=lambda one: one.spent.total_s, default=None)
+    if call is None or call.spent.total_s <= 0:
+        return None
+    return Blame(f"Erasing takes {amount(call.spent.total_s, 's')} longer, {_where(call, pair)}.", call=call)
 
 
 def _power(phase: Phase) -> str:
