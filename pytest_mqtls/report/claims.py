@@ -69,8 +69,8 @@ class Claim:
 
 
 def shown(summary: Summary) -> list[Record]:
-    """The run's verdicts. Beside a regression, a gain in another metric is no improvement, and only holds."""
-    if not any(verdict["outcome"] == "regressed" for verdict in summary["verdicts"]):
+    """The run's verdicts. Beside a regression, even an accepted one, a gain in another metric only holds."""
+    if not any(wording.outcome(verdict) in ("regressed", "accepted") for verdict in summary["verdicts"]):
         return list(summary["verdicts"])
     return [
         {**one, "change": "none", "notes": [note for note in one["notes"] if not note.startswith("improved")]}

@@ -54,6 +54,11 @@ def test_a_run_like_the_main_job_fits_a_screen_however_many_verdicts_are_inconcl
     assert max(len(line.text) for verbose in (False, True) for line in lines(verdicts, verbose)) <= 100
 
 
+def test_a_gain_beside_an_accepted_regression_is_no_improvement():
+    found = lines([holding("test_a", change=change) for change in ("accepted", "improved")])
+    assert "1 accepted, 1 holds" in found[0].text
+
+
 def test_warnings_and_verdicts_that_nobody_asserted_stay_in_view():
     retried = {"warnings": ["1 block of trials was dropped and measured again"]}
     found = lines(
