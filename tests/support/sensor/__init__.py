@@ -67,8 +67,10 @@ class SensorProject(Project):
 def port_command():
     """For a rig file's `build`: makes an ELF file of the bundled firmware's core on this platform."""
     headers = ["-iquote", "core", "-isystem", _lwip() / "include", "-isystem", cross.bearssl() / "include"]
-    command = build_command(*headers, SKETCH.with_name("port.c"), "SOURCES")
-    return command.replace(" SOURCES ", ' core/*.c -o "$MQTLS_IMAGE" ')
+    command = build_command(*headers, "ports/sensor/port.c", "SOURCES")
+    # A profile takes the project that holds the port for the user's own code.
+    copy = f"mkdir -p ports/sensor && cp {shlex.quote(str(SKETCH.with_name('port.c')))} ports/sensor && "
+    return copy + command.replace(" SOURCES ", ' core/*.c -o "$MQTLS_IMAGE" ')
 
 
 @cache
