@@ -93,8 +93,8 @@ def test_the_same_sentences_lead_the_terminal_the_comment_and_the_page(tmp_path)
             "power",
             "The sleep phase draws 50.0 mW, where the base draws 0.1 mW.",
         ),
-        (Firmware({"publish": 8}), "power", "It no longer sleeps between its messages."),
-        (Firmware({"connect": 8}), "power", "The connect phase takes 8 s longer."),
+        (Firmware({"publish": 7}), "power", "It no longer sleeps between its messages."),
+        (Firmware({"connect": 12}), "power", "The connect phase takes 12 s longer."),
     ],
 )
 def test_the_phase_is_named(tmp_path, candidate, metric, sentence):

@@ -46,10 +46,8 @@ def blame(metric: str, pair: Pair) -> Blame | None:
     if not is_time_or_energy(metric):
         return None
     resting = [one for one in pair.phases if one.name in RESTING]
-    awake = [one for one in pair.phases if one not in resting]
     sleepless = any(one.time_s.candidate < 0.01 * one.time_s.base for one in resting)
-    # An earlier phase that overruns the period leaves no sleep either, and is then the cause.
-    if sleepless and metric not in _WITHIN and not _overruns_early(awake):
+    if sleepless and metric not in _WITHIN and not _overruns(pair.phases):
         return Blame("It no longer sleeps between its messages.", resting[0].name)
     phases = [one for one in pair.phases if one not in resting or metric in _OF_A_CYCLE]
     within = _WITHIN.get(metric, (metric.removesuffix("_time"),))
@@ -80,8 +78,9 @@ def blame(metric: str, pair: Pair) -> Blame | None:
     return Blame(f"T{worst.in_words[1:]} {said}.", worst.name, call)
 
 
-def _overruns_early(awake: Sequence[Phase]) -> bool:
-    return any(one.time_s.change > awake[-1].time_s.change for one in awake[:-1])
+def _overruns(phases: Sequence[Phase]) -> bool:
+    """A phase that outlasts the period leaves no sleep either, and is then the cause."""
+    return sum(one.time_s.candidate for one in phases) > 1.01 * sum(one.time_s.base for one in phases)
 
 
 def _erasing(pair: Pair) -> Blame | None:
