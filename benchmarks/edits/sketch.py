@@ -88,7 +88,7 @@ HARMLESS = [
     edit("a rename", "report_once", "send_reading"),
     edit("a reworded log line", "logging in as %s with %s", "Logging in as %s, with %s."),
     edit("another calibration", "return sum / samples;", "return sum / samples * 98 / 100;"),
-    edit("a range check", LEVEL, "if (level > 1023)\n    level = 1023;\n" + LEVEL),
+    edit("a range check", LEVEL, "if (level > 1023) { level = 1023; }\n" + LEVEL),
     edit("reordered set-up", "    count_wake();\n", "", "    serial_begin(", "count_wake();\nserial_begin("),
     edit("a helper kept out of line", MEASURE, "__attribute__((noinline)) " + MEASURE, base="tuned sleeper"),
     setting("8 samples for 4", "SAMPLES", 4, 8, base="mains sensor"),
