@@ -120,7 +120,7 @@ def test_one_workload_is_the_top_level_and_a_model_is_marked(tmp_path):
 def test_a_workload_that_has_no_life_is_named_and_the_others_are_kept(twins):
     result = battery(twins, "--period 3.5")
     assert result.exit_code == 0
-    assert f"left out: {TLS}: it is awake for 4 s" in result.stdout
+    assert "left out: deep sleep between messages, ecdhe-rsa qos0 40B: it is awake for 4 s" in result.stdout
 
 
 @pytest.mark.parametrize(

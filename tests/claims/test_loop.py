@@ -57,7 +57,8 @@ def test_a_rig_that_drifts_shares_trials_only_within_one_comparison(rig_over, re
 def test_a_refutation_must_repeat_on_fresh_trials(rig_over):
     lasting = ModelRunner(tls_is_slower)
     assert not rig_over(lasting, "lasting").ratio("awake_time", TLS, PLAIN).equivalent(0.1)
-    assert len({seed for _, _, seed in lasting.calls}) == 24
+    for arm in (TLS, PLAIN):
+        assert len({seed for workload, _, seed in lasting.calls if workload == arm}) == 12
 
     passing = ModelRunner(lambda workload, call: 1.0 if workload.tls and call <= 12 else 0.0)
     verdict = rig_over(passing, "passing").ratio("awake_time", TLS, PLAIN).equivalent(0.1)

@@ -34,7 +34,8 @@ def test_retries_show_in_an_outage_and_every_report_says_what_was_not_seen(tmp_p
     project.write("firmware/.pio/generated.h", "").write("firmware/notes.md", "")
 
     result = project.pytest("--mqtls-against=main", "-k", "outage")
-    assert (result.code, result.summary["undecided"]) == (1, []), result.output
+    assert result.code == 1, result.output
+    assert {one["status"] for one in result.summary["undecided"]} == {"deselected"}
     awake = regressed(result)["awake_time"]
     assert awake["candidate"]["value"] - awake["base"]["value"] == pytest.approx(3, abs=0.1)
     assert awake["unseen"][1:] == ["`ports/esp8266/wifi.cpp` changed, and was not run"]

@@ -11,11 +11,13 @@ from pathlib import Path
 from textwrap import dedent
 
 from pytest_mqtls.resources import bundled
+from tests.support.forked import run_module
 
 IMPORTS = """from dataclasses import replace
 import pytest
 from pytest_mqtls import Conditions, RigFault, Scenario
 """
+LIMIT_S = 600
 
 
 @dataclass
@@ -75,11 +77,10 @@ class Project:
         return self.git("rev-parse", "HEAD")
 
     def start(self, *argv, **env):
-        ours = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
         return subprocess.Popen(
             [sys.executable, *map(str, argv)],
             cwd=self.folder,
-            env={**ours, "COLUMNS": "200", **env},
+            env=environment(env),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -88,13 +89,24 @@ class Project:
     def python(self, *argv, **env):
         with self.start(*argv, **env) as process:
             try:
-                output = process.communicate(timeout=600)[0]
+                output = process.communicate(timeout=LIMIT_S)[0]
             finally:
                 process.kill()
         return Result(process.returncode, output, self.folder / "out")
 
     def pytest(self, *arguments, **env):
-        return self.python("-m", "pytest", "--mqtls-out=out", "--junitxml=junit.xml", *arguments, **env)
+        return self._module("pytest", "--mqtls-out=out", "--junitxml=junit.xml", *arguments, **env)
 
     def mqtls(self, *arguments, **env):
-        return self.python("-m", "pytest_mqtls.cli", *arguments, **env)
+        return self._module("pytest_mqtls.cli", *arguments, **env)
+
+    def _module(self, module, *arguments, **env):
+        if any(name.startswith(("PYTHON", "LD_")) for name in env):  # only a new interpreter reads these
+            return self.python("-m", module, *arguments, **env)
+        code, output = run_module(module, list(map(str, arguments)), self.folder, environment(env), LIMIT_S)
+        return Result(code, output, self.folder / "out")
+
+
+def environment(added):
+    ours = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    return {**ours, "COLUMNS": "200", **{name: str(value) for name, value in added.items()}}
