@@ -1,7 +1,7 @@
 """The gates that `mqtls init` writes, on the edits in benchmarks/edits. Needs the cross compiler.
 
 python benchmarks/gate_changes.py [REGEX]    every edit, or those whose base and name match this pattern
-python benchmarks/gate_changes.py --speed    a whole gate of each firmware, in CPU seconds
+python benchmarks/gate_changes.py --speed    the wall time of a whole gate of each firmware
 
 An edit to the starter meets the host engine and then, as in the workflow, the emulated chip. There the
 platform of tests/support/sensor stands in for the Arduino core. Exits 1 if a goal is missed.
@@ -11,10 +11,10 @@ import json
 import multiprocessing
 import os
 import re
-import resource
 import shutil
 import sys
 import tempfile
+import time
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -166,12 +166,11 @@ def speed(scratch):
         for options in ((), ON_THE_CHIP) if base == "starter" else ((),):
             project.pytest("--mqtls-against=main", "--mqtls-trials=1", "-k", "plain or good", *options)
             shutil.rmtree(project.folder / "out")
-            before = resource.getrusage(resource.RUSAGE_CHILDREN)
-            result = project.pytest("--mqtls-against=main", *options)
-            after = resource.getrusage(resource.RUSAGE_CHILDREN)
-            cpu_s = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-            print(f"{base}, on {result.summary['rig']}: exit {result.code}, {cpu_s:.0f} s", flush=True)
-            fast &= cpu_s <= MOST_S["starter" if base == "starter" else "sketch"]
+            started_s = time.monotonic()
+            result = project.python("-m", "pytest", "--mqtls-out=out", "--mqtls-against=main", *options)
+            wall_s = time.monotonic() - started_s
+            print(f"{base}, on {result.summary['rig']}: exit {result.code}, {wall_s:.0f} s", flush=True)
+            fast &= wall_s <= MOST_S["starter" if base == "starter" else "sketch"]
             shutil.rmtree(project.folder / "out")
     return fast
 

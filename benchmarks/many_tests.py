@@ -19,7 +19,7 @@ def test_it(rig, number):
 def cpu_s(count):
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     with tempfile.TemporaryDirectory() as folder:
-        result = Project(folder, TESTS.format(count=count)).pytest("-q")
+        result = Project(folder, TESTS.format(count=count)).python("-m", "pytest", "-q")
     assert result.code == 0, result.output
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime

@@ -309,7 +309,7 @@ class RangeUse:
 
 
 @runtime_checkable
-class AutoRanging(Protocol):
+class AutoRanging(Meter, Protocol):
     """A meter that changes its range by itself."""
 
     def range_use(self, start_s: float, end_s: float) -> RangeUse: ...

@@ -5,9 +5,11 @@ import math
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 
+from pytest_mqtls.claims.ahead import Block, SecondRig
 from pytest_mqtls.claims.arms import GATE_STREAM, Arm, Sample, arm_of, arms_of
 from pytest_mqtls.claims.results import Decision, Journal
 from pytest_mqtls.errors import (
@@ -63,6 +65,7 @@ class Loop:
     budget_s: float = math.inf
     progress: Callable[[str], None] = lambda text: None
     journal: Journal = field(default_factory=Journal)
+    second_rig: SecondRig | None = None
     _spent_s: float = field(default=0.0, init=False)
     """Rig time of what this process has measured."""
     _faults: dict[type[Workload], list[RigFault]] = field(default_factory=dict, init=False)
@@ -129,14 +132,18 @@ class Loop:
         ]
         stored = {arm: (self.rig, arm.workload.record(), builds[arm], _stored(stream, arm)) for arm in arms}
         keys = {(arm, block): block_key(*stored[arm], block) for arm, block, _ in jobs}
-        # First whatever no other worker is measuring, then the rest.
-        for wait in (False, True) if all(plan.repeatable for plan in plans.values()) else (True,):
-            for arm, block, size in jobs:
-
-                def measure(have: int, arm: Arm = arm, block: int = block, size: int = size) -> list[Trial]:
-                    return self._measure(arm, plans[arm], stream, block, have, size - have)
-
-                self.ledger.fill(keys[arm, block], size, measure, wait=wait)
+        # A first block stays on this rig, since the reports take their example of a cycle from it.
+        spare = [
+            Block(arm, size, block_seed(self.seed, arm.workload, plans[arm], stream, block))
+            for arm, block, size in jobs
+            if block and not self.ledger.block(keys[arm, block])
+        ]
+        with self.second_rig.working_on(spare) if self.second_rig else nullcontext():
+            # First whatever no other worker is measuring, then the rest.
+            for wait in (False, True) if all(plan.repeatable for plan in plans.values()) else (True,):
+                for arm, block, size in jobs:
+                    measure = partial(self._measure, arm, plans[arm], stream, block, size)
+                    self.ledger.fill(keys[arm, block], size, measure, wait=wait)
         sample: Sample = {arm: [] for arm in counts}
         for arm, block, size in jobs:
             sample[arm] += self.ledger.block(keys[arm, block])[:size]
@@ -158,7 +165,8 @@ class Loop:
             error.while_building = True
             raise
 
-    def _measure(self, arm: Arm, plan: Plan, stream: str, block: int, offset: int, count: int) -> list[Trial]:
+    def _measure(self, arm: Arm, plan: Plan, stream: str, block: int, size: int, offset: int) -> list[Trial]:
+        count = size - offset
         if self._spent_s + count * plan.trial_s > self.budget_s:
             self.journal.current.out_of_time = True
             raise OutOfTime
@@ -196,7 +204,10 @@ class Loop:
             try:
                 with _blaming_rightly(arm):
                     runner = self._runner(arm)
-                    if explained and isinstance(runner, Explaining):
+                    ahead = self.second_rig.result(Block(arm, count, seed)) if self.second_rig else []
+                    if ahead and ahead[0].firmware == runner.build(arm.workload):
+                        trials = ahead
+                    elif explained and isinstance(runner, Explaining):
                         trials = runner.run_explained(arm.workload, count, seed, arm.build_name)
                     else:
                         trials = runner.run(arm.workload, count, seed)

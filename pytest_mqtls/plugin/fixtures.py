@@ -6,6 +6,7 @@ import pytest
 
 if TYPE_CHECKING:
     from pytest_mqtls.claims.rig import Rig
+    from pytest_mqtls.rig.parts import Parts
     from pytest_mqtls.rig.session import Station
     from pytest_mqtls.roles import Broker, Device, Link, Meter
 
@@ -34,10 +35,16 @@ def rig(_mqtls_station: "Station") -> "Rig":
     return _mqtls_station.rig
 
 
+def _by_hand(station: "Station") -> "Parts":
+    """What a test does to a part, or reads from it, must bear on every trial."""
+    station.keep_to_one_rig()
+    return station.parts
+
+
 @pytest.fixture
 def esp8266(_mqtls_station: "Station") -> "Device":
     """The device, holding the firmware under test: `run(scenario, count, seed)` gives its cycles."""
-    device = _mqtls_station.parts.device()
+    device = _by_hand(_mqtls_station).device()
     device.load(_mqtls_station.build.firmware)
     return device
 
@@ -45,19 +52,19 @@ def esp8266(_mqtls_station: "Station") -> "Device":
 @pytest.fixture(scope="session")
 def broker(_mqtls_station: "Station") -> "Broker":
     """The broker: `received(ids)` says which messages reached its subscriber."""
-    return _mqtls_station.parts.broker()
+    return _by_hand(_mqtls_station).broker()
 
 
 @pytest.fixture(scope="session")
 def netem(_mqtls_station: "Station") -> "Link":
     """The link: `with netem.impair(Conditions(loss=0.15)) as counts`."""
-    return _mqtls_station.parts.link()
+    return _by_hand(_mqtls_station).link()
 
 
 @pytest.fixture(scope="session")
 def power_meter(_mqtls_station: "Station") -> "Meter":
     """The meter: `energy_j(start_s, end_s)` and `accuracy`."""
-    return _mqtls_station.parts.meter()
+    return _by_hand(_mqtls_station).meter()
 
 
 @pytest.fixture

@@ -65,6 +65,8 @@ class Measurer:
                 spec, options, ledger, logs, self._controller.announce, self._controller.progress
             )
             self._stack.callback(self._station.close)
+            if hasattr(self._config, "workerinput"):
+                self._station.keep_to_one_rig()
         return self._station
 
     @pytest.hookimpl(wrapper=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 from pytest_mqtls.claims.choose import Needs, choose
 from pytest_mqtls.rig.parts import Parts
+from pytest_mqtls.rig.second import second_rig
 from pytest_mqtls.rig.session import Station
 from pytest_mqtls.stats.battery import Use
 from pytest_mqtls.store.files import write_atomically
@@ -39,8 +40,9 @@ def choose_on(
         progress(f"again, with a join of {join_s:g} s")
         other = replace(device, settings=device.settings.model_copy(update={"join_s": join_s}))
         spec = replace(station.parts.spec, choices={**station.parts.spec.choices, "device": other})
-        with closing(Parts(spec, run.folder / "logs" / f"join-{join_s:g}s", progress)) as parts:
-            loop = replace(station.loop, runner_for=parts.runner, rig=f"{spec.name}, join {join_s:g} s")
+        logs, name = run.folder / "logs" / f"join-{join_s:g}s", f"{spec.name}, join {join_s:g} s"
+        with closing(Parts(spec, logs, progress)) as parts, second_rig(spec, logs) as second:
+            loop = replace(station.loop, runner_for=parts.runner, rig=name, second_rig=second)
             fewer = replace(needs, trials=min(needs.trials, _TRIALS_AT_AN_END))
             found = choose(loop, station.build, fewer, use, among=_finalists(choice))
         ours: dict[str, Any] = next(

@@ -26,6 +26,7 @@ from pytest_mqtls.gate.pull_request import PullRequest
 from pytest_mqtls.rig import rigfile
 from pytest_mqtls.rig.parts import Parts
 from pytest_mqtls.rig.recording import end_run, start_run
+from pytest_mqtls.rig.second import second_rig
 from pytest_mqtls.rig.spec import RigSpec
 from pytest_mqtls.rig.subject import Options as Options
 from pytest_mqtls.rig.subject import candidate
@@ -73,6 +74,7 @@ class Station:
         self.loop = Loop(
             self.parts.runner, ledger, spec.name, options.seed, options.trials, budget_s, progress
         )
+        self.loop.second_rig = self._stack.enter_context(second_rig(spec, logs))
         comparison, compare = Comparison(self.loop, self.build), None
         if options.commit and options.against:
             compare = BetweenCommits(comparison, from_git(options.against, own, scratch)).decide
@@ -81,6 +83,10 @@ class Station:
         elif options.history is not None:
             compare = Nightly(comparison, options.history, scratch, self.parts.identity_of).decide
         self.rig = Rig(self.loop, self.build, Gate(compare))
+
+    def keep_to_one_rig(self) -> None:
+        """For when the other cores have work of their own, or a test handles the rig's parts itself."""
+        self.loop.second_rig = None
 
     def take_results(self) -> Results:
         """What has been measured and decided since the last call."""

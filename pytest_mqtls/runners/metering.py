@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 from pytest_mqtls.roles import AutoRanging, Meter
 from pytest_mqtls.trials import PHASE, on_range
@@ -10,6 +10,8 @@ from pytest_mqtls.trials import PHASE, on_range
 _WAKE_POINTS, _SLEEP_POINTS = 800, 200
 _LONGEST_SLICED_S = 120
 _FALLING_ASLEEP_S, _WAKING_S, _SHORTEST_CALM_S = 0.4, 0.1, 0.2
+_STEP_S = 2**-30
+"""Multiples of this add exactly, so a phase's energy does not depend on how far the rig's clock has run."""
 
 
 def energies(meter: Meter, start_s: float, awake_s: float, end_s: float) -> dict[str, float]:
@@ -35,7 +37,7 @@ def deep_sleep_apart(
     microamperes those two would outweigh the whole sleep, so they are counted with the wake.
     """
     from_s, to_s = start_s + values["awake_s"] + _FALLING_ASLEEP_S, end_s - _WAKING_S
-    if not isinstance(meter, AutoRanging) or to_s - from_s < _SHORTEST_CALM_S:
+    if not _changes_range(meter) or to_s - from_s < _SHORTEST_CALM_S:
         return by_range(meter, values, start_s, end_s)
     sleep_j = meter.energy_j(from_s, to_s) / (to_s - from_s) * values["sleep_s"]
     moved = {"sleep_energy_j": sleep_j, "wake_energy_j": values["energy_j"] - sleep_j}
@@ -53,7 +55,7 @@ def by_range(
 
     The trial's wake begins at `start_s`. Unless its span is given, the metered sleep ends at `end_s`.
     """
-    if not isinstance(meter, AutoRanging):
+    if not _changes_range(meter):
         return {}
     asleep_s = start_s + values["awake_s"]
     spans = {
@@ -74,6 +76,10 @@ def by_range(
     return found
 
 
+def _changes_range(meter: Meter) -> TypeGuard[AutoRanging]:
+    return hasattr(meter, "range_use")  # isinstance with a protocol is slow, and this is asked for each trial
+
+
 def bridging_warning(values: Mapping[str, float]) -> str:
     bridged = "bridged_awake_s" in values or "bridged_asleep_s" in values
     return "the meter lost a few samples, and the gaps were bridged" if bridged else ""
@@ -85,9 +91,8 @@ def by_phase(meter: Meter | None, start_s: float, ends_s: Mapping[str, float]) -
     for name, to_s in ends_s.items():
         values[f"{PHASE}{name}_s"] = to_s - from_s
         if meter:
-            values[f"{PHASE}{name}_j"] = (
-                meter.energy_j(start_s + from_s, start_s + to_s) if to_s > from_s else 0.0
-            )
+            began_s, ended_s = (start_s + at_s // _STEP_S * _STEP_S for at_s in (from_s, to_s))
+            values[f"{PHASE}{name}_j"] = meter.energy_j(began_s, ended_s) if ended_s > began_s else 0.0
         from_s = to_s
     return values
 

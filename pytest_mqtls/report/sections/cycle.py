@@ -18,7 +18,8 @@ _MOST = 3
 
 def section(everything: Sequence[Measured], pairs: Sequence[Pair], folder: Path) -> Section:
     """What a gate compared has a section of its own."""
-    traces = {(one["name"], one.get("firmware")): one for one in read_traces(folder) if one["trace"]}
+    earliest_last = reversed(read_traces(folder))
+    traces = {(one["name"], one.get("firmware")): one for one in earliest_last if one["trace"]}
     compared = {pair.first.name for pair in pairs}
     chosen: dict[tuple[object, object], tuple[Measured, Record]] = {}
     for one in sorted(everything, key=_most_telling_first):

@@ -12,6 +12,8 @@ from contextlib import contextmanager, suppress
 
 _LIBC = ctypes.CDLL(None)
 _CREDENTIALS = struct.Struct("3i")
+_TAKEN: set[int] = set()
+"""By this process's other virtual rig."""
 
 
 @contextmanager
@@ -27,8 +29,12 @@ def on_this_core(to_broker: socket.socket) -> Iterator[None]:
             with suppress(OSError):  # a broker that has died is reported elsewhere
                 os.sched_setaffinity(process, cores)
 
-    confine({_LIBC.sched_getcpu()} & allowed or allowed)
+    free = allowed - _TAKEN or allowed
+    core = min({_LIBC.sched_getcpu()} & free or free)
+    _TAKEN.add(core)
+    confine({core})
     try:
         yield
     finally:
+        _TAKEN.discard(core)
         confine(allowed)

@@ -1,0 +1,61 @@
+"""Measures blocks on a second rig while the loop is busy with others.
+
+A block of a repeatable rig depends only on its seed, so which of the two measures it changes no trial.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from pytest_mqtls.claims.arms import Arm
+from pytest_mqtls.roles import Build
+from pytest_mqtls.runners.base import Runner
+from pytest_mqtls.trials import Trial
+from pytest_mqtls.workloads.base import Workload
+
+BLOCKS_ALONE = 12
+"""A run with no more blocks than these to spare is over before a second rig has paid for its start."""
+
+
+class Block(NamedTuple):
+    arm: Arm
+    trials: int
+    seed: int
+
+
+class SecondRig:
+    def __init__(
+        self, runner_for: Callable[[Workload, Build], Runner], takes: Callable[[Workload], bool]
+    ) -> None:
+        self._runner_for, self._takes = runner_for, takes
+        # One thread for the rig's whole life, since a broker dies with the thread that started it.
+        self._thread = ThreadPoolExecutor(1, "mqtls-second-rig")
+        self._queued: dict[Block, Future[list[Trial]]] = {}
+        self._offered = 0
+
+    @contextmanager
+    def working_on(self, blocks: Sequence[Block]) -> Iterator[None]:
+        """It starts with the last of them, and so meets the loop somewhere in the middle."""
+        blocks = [block for block in blocks if self._takes(block.arm.workload)]
+        self._offered += len(blocks)
+        try:
+            for block in reversed(blocks) if self._offered > BLOCKS_ALONE else ():
+                self._queued[block] = self._thread.submit(self._measure, block)
+            yield
+        finally:
+            while self._queued:
+                self._queued.popitem()[1].cancel()
+
+    def result(self, block: Block) -> list[Trial]:
+        """Its trials, or its error. A block that has not been started has none, and is given up."""
+        future = self._queued.pop(block, None)
+        return [] if future is None or future.cancel() else future.result()
+
+    def close(self, close_parts: Callable[[], None]) -> None:
+        with self._thread:
+            self._thread.submit(close_parts).result()
+
+    def _measure(self, block: Block) -> list[Trial]:
+        workload = block.arm.workload
+        return self._runner_for(workload, block.arm.build).run(workload, block.trials, block.seed)
