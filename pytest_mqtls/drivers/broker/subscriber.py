@@ -7,6 +7,7 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from typing import Any, Self
 
 import paho.mqtt.client as mqtt
@@ -115,7 +116,7 @@ class Subscriber:
                 raise RigFault(
                     f"the broker has carried over {self._most_recent} messages since then; ask more often"
                 )
-            recent = [message for message in self._recent if message.time_s >= since_s]
+            recent = [*takewhile(lambda one: one.time_s >= since_s, reversed(self._recent))][::-1]
         matching = {name for name in {each.topic for each in recent} if mqtt.topic_matches_sub(topic, name)}
         return [message for message in recent if message.topic in matching]
 
