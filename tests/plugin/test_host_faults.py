@@ -105,6 +105,8 @@ def test_a_full_disk_at_each_stage(tmp_path, small_disk):
     Project(inside, TESTS).write("conftest.py", CONFTEST).write("tmp/made", "")
 
     class OnTheSmallDisk(Project):
+        forks = False
+
         def start(self, *argv, **env):
             enter = ["nsenter", f"--target={small_disk}", "--mount", f"--wdns={tmp_path}", sys.executable]
             return super().start(

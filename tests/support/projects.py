@@ -41,6 +41,9 @@ class Result:
 
 
 class Project:
+    forks = True
+    """False in a subclass that starts Python in its own way."""
+
     def __init__(self, folder, tests=None):
         self.folder = Path(folder)
         self.folder.mkdir(exist_ok=True)
@@ -101,7 +104,8 @@ class Project:
         return self._module("pytest_mqtls.cli", *arguments, **env)
 
     def _module(self, module, *arguments, **env):
-        if any(name.startswith(("PYTHON", "LD_")) for name in env):  # only a new interpreter reads these
+        read_at_start = any(name.startswith(("PYTHON", "LD_")) for name in env)
+        if read_at_start or not self.forks:
             return self.python("-m", module, *arguments, **env)
         code, output = run_module(module, list(map(str, arguments)), self.folder, environment(env), LIMIT_S)
         return Result(code, output, self.folder / "out")

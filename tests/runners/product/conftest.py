@@ -38,6 +38,8 @@ def sensor(flags="", image="sensor.bin", **more):
 class Sensor(Project):
     """A user's repository, with `sensor.c` as its firmware, beside a bench."""
 
+    forks = False
+
     def __init__(self, folder, bench):
         super().__init__(folder)
         self.bench = bench
