@@ -75,14 +75,14 @@ def claims():
 
 
 def xdist():
-    """One process uses two cores already, so two workers gain little on such a host."""
+    """One process uses two cores already, so a host with only two misses this goal."""
     one_s, _, alone = job("device suite, one process", *DEVICE_SUITE)
     two_s, _, shared = job("device suite, -n 2", *DEVICE_SUITE, "-n", "2")
     same = [(one["test"], one["outcome"]) for one in alone] == [
         (one["test"], one["outcome"]) for one in shared
     ]
     print(f"-n 2 is {one_s / two_s:.2f} times as fast, with {'the same' if same else 'other'} verdicts")
-    return same
+    return same and one_s / two_s >= 1.5
 
 
 def startup():
