@@ -1,7 +1,7 @@
 """Turns what a test raised, and the verdicts that it asked for, into pytest's outcome."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -122,9 +122,16 @@ def cause_of(error: BaseException | None) -> str:
 def _drop_introspection(failure: object) -> None:
     """pytest spells out each call in the assert, with every field of its workloads. The verdict says more."""
     for entry in getattr(getattr(failure, "reprtraceback", None), "reprentries", ())[-1:]:
-        lines = getattr(entry, "lines", ())
-        if any(re.search(r"assert <(refuted|regressed): ", line) for line in lines):
-            entry.lines = [line for line in lines if not re.match(r"E +\+ +(where|and) ", line)]
+        if hasattr(entry, "lines"):
+            entry.lines = _without_calls(entry.lines)
+    if crash := getattr(failure, "reprcrash", None):  # JUnit's message, and on CI the short summary
+        crash.message = "\n".join(_without_calls(crash.message.split("\n")))
+
+
+def _without_calls(lines: Sequence[str]) -> Sequence[str]:
+    if not any(re.search(r"assert <(refuted|regressed): ", line) for line in lines):
+        return lines
+    return [line for line in lines if not re.match(r"E? +\+ +(where|and) ", line)]
 
 
 def _fail(report: pytest.TestReport, message: str) -> None:

@@ -150,7 +150,18 @@ def test_what_pytest_shows(result):
         "pass --mqtls-against origin/main",
     ):
         assert said in result.output
-    assert "where <refuted" not in result.output
+
+
+@pytest.mark.parametrize(("option", "ci"), [("-q", ""), ("-q", "true"), ("-vv", "")])
+def test_a_refutation_is_not_buried_under_the_calls_of_its_assert(tmp_path, option, ci):
+    """On CI and under -vv, pytest's short summary repeats the whole message of the assert."""
+    result = Project(tmp_path, TESTS).pytest(
+        "test_claims.py::test_refuted", "--mqtls-trials=30", option, CI=ci
+    )
+    message = result.junit("test_refuted").find("failure").get("message")
+    for shown in (result.output, message):
+        assert "assert <refuted: connect_time(ecdhe-rsa) / connect_time(plain) < 2" in shown
+        assert "+  where" not in shown
 
 
 def test_what_is_stored(result):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -112,5 +113,7 @@ class Project:
 
 
 def environment(added):
-    ours = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    # pytest prints more on a CI machine. A test asks for that itself, so that it ends the same everywhere.
+    left_out = re.compile("PYTEST_.*|CI|BUILD_NUMBER")
+    ours = {name: value for name, value in os.environ.items() if not left_out.fullmatch(name)}
     return {**ours, "COLUMNS": "200", **{name: str(value) for name, value in added.items()}}
