@@ -91,6 +91,8 @@ class Nightly:
         )
         if finding is None:
             finding = self._confirm(accepting, reference, found)
+            if night.get("uncommitted") and _is_built_from_git(formula):
+                finding = _against_an_unsure_build(finding, accepting, entry, reference)
         else:
             screened = replace(
                 finding.estimate,
@@ -169,7 +171,7 @@ class Nightly:
         name = f"the build accepted on {night['time'][:10]}"
         firmware = kept_build(self.history, night["firmware"]) if night["firmware"] else None
         project = candidate.project
-        if any(runner.builds_project for runner in runners_of(formula)):
+        if _is_built_from_git(formula):
             # A user's image may hold secrets, so the history keeps only the commit to build it from.
             if not night["commit"]:
                 raise DamagedBuild(f"{name} was not made from a git commit, so it cannot be built again")
@@ -204,19 +206,38 @@ def _tonights_figure(formula: Formula, sample: Sample, reference: Reference | No
         raise
 
 
+def _is_built_from_git(formula: Formula) -> bool:
+    return any(runner.builds_project for runner in runners_of(formula))
+
+
+def _against_an_unsure_build(
+    finding: Finding, rule: Regression, tonight: Entry, reference: Reference
+) -> Finding:
+    """The accepted night's commit may have a fault that the uncommitted changes of that night had mended."""
+    note = "the accepted night had uncommitted changes, and its build was made again without them"
+    if finding.outcome == "holds" and (moved := _plain_regression(rule, tonight, reference)):
+        note += f". From that night the figure has moved by {moved:+.1%}: mend that, or accept that much"
+        finding = replace(finding, outcome="inconclusive")
+    return replace(finding, notes=(*finding.notes, note))
+
+
 def _refuse_a_worse_baseline(rule: Regression, tonight: Entry, reference: Reference, why: str) -> None:
-    """With no build to compare with, the accepted nights can still show a plain regression."""
-    if not reference.values:
-        return
-    before, u_before = reference.values[0]
-    if min(before, tonight["value"]) <= 0:
-        return
-    ratio, sign = tonight["value"] / before, -1 if rule.larger_is_better else 1
-    if sign * (ratio - 1) > rule.allowed + rule.detect + 3 * math.hypot(tonight["u"], u_before):
+    if moved := _plain_regression(rule, tonight, reference):
         raise BadInput(
-            f"{rule.formula} does not become the reference, since it has moved by {ratio - 1:+.1%} from the "
+            f"{rule.formula} does not become the reference, since it has moved by {moved:+.1%} from the "
             f"accepted night: mend that, or accept that much as well. No build was compared, since {why}"
         )
+
+
+def _plain_regression(rule: Regression, tonight: Entry, reference: Reference) -> float:
+    """With no build to compare with, the accepted night can still show one. Its relative size, or else 0."""
+    if not reference.values:
+        return 0
+    before, u_before = reference.values[0]
+    if min(before, tonight["value"]) <= 0:
+        return 0
+    moved, sign = tonight["value"] / before - 1, -1 if rule.larger_is_better else 1
+    return moved if sign * moved > rule.allowed + rule.detect + 3 * math.hypot(tonight["u"], u_before) else 0
 
 
 def _key(formula: Formula) -> str:

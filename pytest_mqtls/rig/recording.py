@@ -112,5 +112,6 @@ def _record_night(run: Run, spec: RigSpec, options: Options, metrics: dict[str, 
         acceptances=list(acceptances),
         fingerprints=fingerprints(acceptances),
         run=run.summary["id"],
+        uncommitted=run.summary["subject"]["uncommitted"],
     )
     return [file]

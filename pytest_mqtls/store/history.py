@@ -55,6 +55,8 @@ class Night(TypedDict):
     """So that a run which is resumed records no metric twice."""
     fingerprints: NotRequired[dict[str, str]]
     """Of the acceptances, so that one which is renamed does not count again."""
+    uncommitted: NotRequired[bool]
+    """What was measured differs from `commit`."""
 
 
 _NIGHT = TypeAdapter(Night)
@@ -131,6 +133,7 @@ def write_night(
     time: datetime | None = None,
     run: str = "",
     fingerprints: dict[str, str] | None = None,
+    uncommitted: bool = False,
 ) -> Path:
     time = time or datetime.now(UTC)
     accepted = firmware is not None and any(entry["status"] == "reference" for entry in metrics.values())
@@ -143,6 +146,7 @@ def write_night(
         acceptances=acceptances,
         run=run,
         fingerprints=fingerprints or {},
+        uncommitted=uncommitted,
         metrics={},
     )
     # A line per metric keeps a diff or a grep readable.

@@ -52,6 +52,22 @@ def test_a_night_finds_the_heap_that_a_commit_took(project):
     assert verdicts(second)["least_free_heap"]["outcome"] == "regressed"
 
 
+def test_a_baseline_with_uncommitted_changes_hides_no_regression(project):
+    """The accepted build is made again from the night's commit, which here has the fault as well."""
+    night = ("--mqtls-history=history", "-k", "heap")
+    project.set(HISTORY_BYTES=6000).commit()
+    project.git("revert", "--no-commit", "HEAD")
+    assert project.pytest(*night).code == 0
+    same = project.pytest(*night)
+    assert (same.code, verdicts(same)["least_free_heap"]["outcome"]) == (0, "holds"), same.output
+    project.git("reset", "--hard")
+    worse = project.pytest(*night)
+    assert worse.code == 1, worse.output
+    assert "uncommitted changes" in " ".join(verdicts(worse)["least_free_heap"]["notes"])
+    assert project.mqtls("accept", "least_free_heap", "--up-to=30%", "--reason=It keeps readings").code == 0
+    assert project.pytest(*night).code == 0
+
+
 def test_the_gate_that_init_writes_runs_with_no_rig(tmp_path):
     """The sensor's own build stands in for PlatformIO. Its TLS shows that the build gets the right CA."""
     project = SensorProject(tmp_path / "project", USE_TLS=True)
