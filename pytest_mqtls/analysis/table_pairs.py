@@ -27,12 +27,17 @@ def table_pairs(
     """What was assumed, and what was left out, is added to `notes`."""
     tables = Table(a), Table(b)
     headings = _headings(tables, column, notes)
+    used: tuple[list[Heading], list[Heading]] = [], []
     pairs: list[Pair] = []
     directions: dict[str, list[str]] = defaultdict(list)
     for both in headings:
         # Where delivery is compared beside other columns, the option is meant for those.
         given = None if samples.is_delivery(both[0]) and len(headings) > 1 else larger_is_better
-        for old, new in _matched(tables, both, series, notes):
+        values = [_values(*side) for side in zip(tables, both, strict=True)]
+        apart = _series_columns(tables, both, values, series)
+        for columns, heading, splitting in zip(used, both, apart, strict=True):
+            columns += [heading, *splitting]
+        for old, new in _matched(tables, both, values, apart, notes):
             name = old.title(several_columns=len(headings) > 1)
             if max(old.values.mean(), new.values.mean()) <= 0 and (old.series or len(headings) > 1):
                 notes.append(f"{name} was not compared: its mean is not above 0, so a ratio has no meaning")
@@ -46,6 +51,8 @@ def table_pairs(
             trimmed = len(usual[0]) + len(usual[1]) < len(old.values) + len(new.values)
             second = _pair(name, metric, usual[0], usual[1]) if trimmed else None
             pairs.append(replace(_pair(name, metric, old.values, new.values), without_outliers=second))
+    for table, columns in () if column else zip(tables, used, strict=True):
+        notes += samples.passed_over(table, columns + samples.measurements(table))
     notes += [why.format(_some(names)) for why, names in directions.items()]
     return pairs
 
@@ -79,7 +86,6 @@ def _headings(
     for side, table in () if column else enumerate(tables):
         used = [pair[side] for pair in found]
         notes += [f"only in {table.path}: {one.text}" for one in chosen[side] if one not in used]
-        notes += samples.passed_over(table, used + chosen[side])
     return found
 
 
@@ -97,21 +103,38 @@ def _counterpart(table: Table, heading: Heading) -> Heading | None:
     return alike[0] if len(alike) == 1 else None
 
 
+def _values(table: Table, heading: Heading) -> Numbers:
+    values = samples.values_of(table, heading)
+    if len(values) > units.MAX_TRIALS:
+        raise BadInput(
+            f"{table.path} has over {units.MAX_TRIALS:,} samples, which is the most that compare takes"
+        )
+    return values
+
+
+def _series_columns(
+    tables: tuple[Table, Table], headings: tuple[Heading, Heading], values: list[Numbers], chosen: str | None
+) -> list[list[Heading]]:
+    """A column that tells series apart in either table does so in both."""
+    either = {
+        one.stem or one.number: one
+        for table, heading, numbers in zip(tables, headings, values, strict=True)
+        for one in series_columns.of_samples(table, chosen, heading, numbers)
+    }
+    return [
+        [_counterpart(table, one) or _same_place(table, one) for one in either.values()] for table in tables
+    ]
+
+
 def _matched(
-    tables: tuple[Table, Table], headings: tuple[Heading, Heading], series: str | None, notes: list[str]
+    tables: tuple[Table, Table],
+    headings: tuple[Heading, Heading],
+    values: list[Numbers],
+    apart: list[list[Heading]],
+    notes: list[str],
 ) -> list[tuple[Column, Column]]:
-    values = [samples.values_of(*side) for side in zip(tables, headings, strict=True)]
-    for table, numbers in zip(tables, values, strict=True):
-        if len(numbers) > units.MAX_TRIALS:
-            raise BadInput(
-                f"{table.path} has over {units.MAX_TRIALS:,} samples, which is the most that compare takes"
-            )
-    apart = [series_columns.of_samples(table, series, v) for table, v in zip(tables, values, strict=True)]
-    # A column that tells series apart in either table does so in both.
-    either = {one.stem or one.number: one for one in (*apart[0], *apart[1])}.values()
     sides = []
-    for table, heading, numbers in zip(tables, headings, values, strict=True):
-        own = [_counterpart(table, one) or _same_place(table, one) for one in either]
+    for table, heading, numbers, own in zip(tables, headings, values, apart, strict=True):
         found = samples.columns(table, heading, numbers, own)
         sides.append({one.key: one for one in found if len(one.values)})
     for table, mine, other in zip(tables, sides, reversed(sides), strict=True):

@@ -107,11 +107,15 @@ def _table_series(path: Path, column: str | None, series_column: str | None) -> 
             f"{path} has over {MAX_TABLE_ROWS:,} rows, the most that history takes; keep the latest"
         )
     runs = run_tables.read_runs(table, len(values[0]), headings)
-    notes = [*runs.notes, *(samples.passed_over(table, headings) if column is None else ())]
+    splitting = [
+        series_columns.of_samples(table, series_column, heading, numbers, runs.order)
+        for heading, numbers in zip(headings, values, strict=True)
+    ]
+    used = [*headings, *(one for apart in splitting for one in apart)]
+    notes = [*runs.notes, *(samples.passed_over(table, used) if column is None else ())]
     age = runs.order.argsort()
     found = []
-    for heading, numbers in zip(headings, values, strict=True):
-        apart = series_columns.of_samples(table, series_column, numbers, runs.order)
+    for heading, numbers, apart in zip(headings, values, splitting, strict=True):
         for read in samples.columns(table, heading, numbers, apart):
             in_order = sorted(
                 zip(age[read.rows].tolist(), read.rows.tolist(), read.values.tolist(), strict=True)

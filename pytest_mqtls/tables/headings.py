@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e-3, "u": 1e-6, "μ": 1e-6, "n": 1e-9}
 _PREFIX_WORDS = {"": 1.0, "kilo": 1e3, "milli": 1e-3, "micro": 1e-6, "nano": 1e-9}
@@ -50,6 +50,9 @@ _WITHIN = re.compile(r"(?i)(.+?)[\s_(\[]+([muμn][wavsj])[\s_)\]]+(.+)")
 _UNIT_FIRST = re.compile(r"(?i)([muμn][wavsj])[\s_]+(.+)")
 _RATE = re.compile(
     r"(?i)(.*?)(?:[\s_]per[\s_]|(?-i:Per(?=[A-Z]))|(?:(?<=s)|(?<=\b[km]b)|(?<=\bb)|(?<=msg)|(?<=req))/)([a-zμ]+)"
+)
+_ONE_OF_SEVERAL = re.compile(
+    r"variant|version|option|group|case|plan|build|branch|config|scenario|run|test|trial|series|ch|channel"
 )
 _TIME = re.compile(
     r"(elapsed|unix|epoch|rel|relative|up)?(t|ts|time|timestamp|datetime|date|elapsed|epoch)(utc)?"
@@ -132,6 +135,18 @@ class Heading:
 
     def __str__(self) -> str:
         return f"column {self.number} ({self.text!r})" if self.text else f"column {self.number}"
+
+
+def without_letters(headings: list[Heading]) -> list[Heading]:
+    """The A of `variant_a` is no ampere, and neither is that of `current_a` beside `current_b`."""
+    names = {plain(one.text) for one in headings}
+
+    def is_lettered(one: Heading) -> bool:
+        if one.unit.casefold() != "a" or plain(one.text) != f"{one.stem}a":
+            return False
+        return f"{one.stem}b" in names or bool(_ONE_OF_SEVERAL.fullmatch(one.stem) and one.text[-1] in "Aa")
+
+    return [replace(one, stem=plain(one.text), unit="") if is_lettered(one) else one for one in headings]
 
 
 def listed(headings: list[Heading]) -> str:

@@ -21,7 +21,7 @@ from pytest_mqtls.tables.cells import (
     split_number,
     without_colours,
 )
-from pytest_mqtls.tables.headings import Heading, is_unit, lost_prefix
+from pytest_mqtls.tables.headings import Heading, is_unit, lost_prefix, without_letters
 from pytest_mqtls.tables.row_units import with_units
 
 MAX_BYTES = 2_000_000_000
@@ -90,7 +90,7 @@ def _of_table(path: Path, text: str, known_separator: str = "") -> Layout:
     top = [_cells(row, range(len(names))) for row in body if row != names]
     units = _cells(units, range(len(names)))
     headings = [Heading.parse(i + 1, name, units[i].strip("()[]-")) for i, name in enumerate(names)]
-    headings = with_units(headings, top, "\n".join(text_lines[: lines[max(0, first - 1)]]))
+    headings = with_units(without_letters(headings), top, "\n".join(text_lines[: lines[max(0, first - 1)]]))
     pattern = spaces.pattern_for(text_lines[lines[first] :]) if spaced else ""
     return Layout(separator, line_end, lines[first], headings, top, text_lines[0], pattern)
 
@@ -209,8 +209,3 @@ def _labels(body: list[Row]) -> Row:
     columns = zip(*(_cells(row, places) for row in body), strict=True)
     labels = [cells[0] if len(set(cells)) == 1 and is_name(cells[0]) else "" for cells in columns]
     return ["", *labels[:-1]]
-
-
-def _unit_beside(top: list[Row], heading: Heading) -> str:
-    numbers = (split_number(row[heading.number - 1]) for row in top)
-    return next((number[1] for number in numbers if number), "")

@@ -8,7 +8,7 @@ import numpy as np
 from pytest_mqtls.errors import BadInput
 from pytest_mqtls.tables.cells import spelling, without_colours
 from pytest_mqtls.tables.headings import Heading, listed
-from pytest_mqtls.tables.meanings import is_commit
+from pytest_mqtls.tables.meanings import is_commit, is_setting
 from pytest_mqtls.tables.table import ALL, Numbers, Rows, Table
 
 MAX_SERIES = 1000
@@ -61,15 +61,17 @@ def of_log(table: Table, chosen: str | None) -> list[Heading]:
     return _named(table) or others
 
 
-def of_samples(table: Table, chosen: str | None, values: Numbers, order: Rows | None = None) -> list[Heading]:
-    """A column with an unknown name marks series if the values differ by it.
+def of_samples(
+    table: Table, chosen: str | None, measured: Heading, values: Numbers, order: Rows | None = None
+) -> list[Heading]:
+    """A setting, or text with an unknown name, marks series if the `measured` column's values differ by it.
 
     `order` puts a history's rows in time. There, texts that follow each other are stages of one series.
     """
     if chosen is not None:
         return _chosen(table, chosen)
     found = _named(table)
-    for heading in _other_text(table):
+    for heading in [*_other_text(table), *_settings(table, measured)]:
         texts, codes = table.labels(heading)
         if "" in texts or not 1 < len(texts) <= len(codes) / 2:
             continue
@@ -149,6 +151,18 @@ def _other_text(table: Table) -> list[Heading]:
         and one.number not in units
         and not (is_commit(one) or names_series(table, one) or _SUBJECT.fullmatch(one.stem))
         and not _ANNOTATION.fullmatch(one.stem)
+    ]
+
+
+def _settings(table: Table, measured: Heading) -> list[Heading]:
+    """Another seed or count of iterations only repeats the same measurement."""
+    return [
+        one
+        for one in table.headings
+        if is_setting(one)
+        and one != measured
+        and table.holds_numbers(one)
+        and one.stem not in ("seed", "iterations")
     ]
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pytest_mqtls.errors import BadInput
-from pytest_mqtls.tables import numbers
+from pytest_mqtls.tables import comments, numbers
 from pytest_mqtls.tables.cells import (
     MISSING,
     OVER_RANGE,
@@ -159,6 +160,7 @@ class Table:
         if lost_prefix(heading.unit) or ("\ufffd" in heading.text and not si_unit(heading.unit)):
             raise not_utf8(self.path, heading.unit or heading.text)
         if not heading.units_from:
+            comments.refuse_another_unit(self.path, heading, self._announced)
             values *= heading.si[1]
             return values
         written, codes = self._row_units(heading)
@@ -177,6 +179,10 @@ class Table:
             raise BadInput(f"{where} has no known unit, and the other rows do not settle it. Write its unit")
         values *= factors
         return values
+
+    @cached_property
+    def _announced(self) -> list[comments.Announcement]:
+        return comments.announcements(self.path, self.layout)
 
     def _row_units(self, heading: Heading) -> Labels:
         text = pl.col(str(heading.units_from))

@@ -167,3 +167,30 @@ def test_a_glitch_hides_no_regression(tables):
 def test_new_stalls_are_not_taken_for_glitches(tables):
     files = tables("time_ms", around(1) * 20, [*around(1), 50] * 20)
     assert document("compare", *files)["outcome"] == "regressed"
+
+
+@pytest.mark.parametrize("heading", ["payload_bytes", "QoS", "threads", "Message size (B)"])
+def test_a_setting_that_the_values_differ_by_splits_the_table(tables, heading):
+    old = [*around(1, "1,{}"), *around(100, "2,{}")]
+    new = [*around(5, "1,{}"), *around(100, "2,{}")]
+    found = document("compare", *tables(f"{heading},time_ms", old, new))
+    assert (ratios(found), found["outcome"]) == ({f"{heading} 1": 5, f"{heading} 2": 1}, "regressed")
+    assert not [note for note in found["notes"] if "was not used" in note]
+
+
+@pytest.mark.parametrize(
+    ("headings", "rows"),
+    [
+        ("qos,time_ms", [*around(1, "0,{}"), *around(1, "1,{}")]),
+        ("seed,time_ms", [*around(1, "0,{}"), *around(2, "1,{}")]),
+        ("size", [400, 404] * 10),
+    ],
+)
+def test_other_settings_do_not(tables, headings, rows):
+    assert ratios(document("compare", *tables(headings, rows, rows))) == {"ratio": 1}
+
+
+@pytest.mark.parametrize("headings", ["variant_a,variant_b", "Parser A,Parser B", "fast (A),fast (B)"])
+def test_a_letter_that_names_a_column_is_not_its_unit(tables, headings):
+    files = tables(headings, around(1, "{0},{0}"), [f"{noise},{5 * noise}" for noise in NOISE])
+    assert "--column" in refusal("compare", *files)

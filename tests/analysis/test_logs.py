@@ -215,3 +215,51 @@ def test_a_log_gives_a_battery_life(saved, content):
     assert 9.8 < life["low"] < 10 < life["high"] < 10.2
     assert "10 days" in mqtls("battery", path, "--capacity", 2400).stdout
     assert "takes neither --period" in refusal("battery", path, "--capacity", 2400, "--period", 60)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "time_s,variant_a / 0,70 / 1,70",
+        "time_s,Channel A / 0,70 / 1,70",
+        "time_s,esp_a,esp_b / 0,70,20 / 1,70,20",
+        "time_s,current_a,current_b / 0,70,20 / 1,70,20",
+    ],
+)
+def test_the_first_of_several_is_not_in_amperes(saved, content):
+    assert "--current-column" in refusal("analyze", saved(lines(content)), "--voltage", 3.3)
+
+
+@pytest.mark.parametrize("headings", ["load_a,load_v", "sensor_a,sensor_v", "Channel (A),Channel (V)"])
+def test_a_letter_may_still_be_a_unit(saved, headings):
+    assert values(document("analyze", saved(lines(f"{headings} / 2,3"))))["power"] == 6
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("top", "comment"),
+    [
+        ("# unit: mA / time_s,current", "# unit: uA"),
+        ("time_s,current_mA", "# Unit = A"),
+        ("time_s,current_mA", "# current in µA from here"),
+        ("time_s,current_mA", '"# switched to uA",'),
+        ("time_s,current_mA", "# time_s,current_uA"),
+        ("time_s,current_mA", "# time (ms)"),
+        ("time_s,current", "# now in mA"),
+    ],
+)
+def test_a_comment_that_changes_a_unit_is_refused(saved, top, comment, line_end):
+    rows = " / ".join(f"{time_s},70" for time_s in range(2000))
+    path = saved(lines(f"{top} / {rows} / {comment} / 2000,20").replace("\n", line_end))
+    said = refusal("analyze", path, "--voltage", 3.3)
+    assert f"line {2002 + top.count(' / ')}" in said
+    assert "Split the file" in said
+
+
+@pytest.mark.parametrize(
+    "comment",
+    ["# unit: mA", "# slept at 20 uA", "# A reset, in a loop", "# supply in mV", "# tell us", "# max_uA = 9"],
+)
+def test_other_comments_are_skipped(saved, comment):
+    path = saved(lines(f"time_s,current_mA / 0,70 / {comment} / 1,70"))
+    assert values(document("analyze", path, "--voltage", 3.3))["power"] == pytest.approx(0.231)
