@@ -27,6 +27,8 @@ _ANNOTATION = re.compile(
     r"|phase|state|event|mark|marker|range|version|release|author|user|operator|weekday)s?|day|month"
 )
 """These say what happened in a row. To split by them would hide a change in how often it happens."""
+_MOST_SETTINGS = 20
+"""A setting with more values is one sweep, and a result for each value would bury the answer."""
 _DIFFERENT = 10
 """The ratio of the variance between groups to that within them, above which they are different series."""
 
@@ -163,6 +165,7 @@ def _settings(table: Table, measured: Heading) -> list[Heading]:
         and one != measured
         and table.holds_numbers(one)
         and one.stem not in ("seed", "iterations")
+        and len(table.labels(one)[0]) <= _MOST_SETTINGS
     ]
 
 

@@ -184,6 +184,7 @@ def test_a_setting_that_the_values_differ_by_splits_the_table(tables, heading):
         ("qos,time_ms", [*around(1, "0,{}"), *around(1, "1,{}")]),
         ("seed,time_ms", [*around(1, "0,{}"), *around(2, "1,{}")]),
         ("size", [400, 404] * 10),
+        ("payload,time_ms", [row for size in range(1, 22) for row in around(size, f"{size},{{}}")]),
     ],
 )
 def test_other_settings_do_not(tables, headings, rows):
