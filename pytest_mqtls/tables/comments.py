@@ -15,6 +15,7 @@ _COMMENT = re.compile(r'^[ \t"]*#[ \t].*', re.MULTILINE)
 _ANNOUNCED = re.compile(
     rf"(?i)(?:(?P<said>\bunits?\W{{1,4}}?)|\b(?:in|to|now) (?!(?-i:a) )|[_(\[])(?P<unit>{UNIT})(?! *[:=] *\d)"
 )
+_DIGITS = re.compile(r"\d+")
 _PIECE = 1 << 20
 
 
@@ -36,8 +37,13 @@ class Announcement:
 def announcements(path: Path, layout: Layout) -> list[Announcement]:
     """The first for each unit."""
     found: dict[str, Announcement] = {}
+    seen = set()
     for line, comment in () if layout.rewritten else _comments(path):
-        for match in _ANNOUNCED.finditer(comment) if line > layout.skipped_lines else ():
+        # A log may have a comment for each row, and those differ only in their numbers.
+        if line <= layout.skipped_lines or (words := _DIGITS.sub("0", comment)) in seen:
+            continue
+        seen.add(words)
+        for match in _ANNOUNCED.finditer(comment):
             found.setdefault(match[0], Announcement(match["unit"], line, comment, bool(match["said"])))
     return list(found.values())
 

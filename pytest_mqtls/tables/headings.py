@@ -45,6 +45,8 @@ _LAST_WORD = re.compile(r"(?:(.*?)(?:\sin\s|[\s_/-]+|(?<=[a-z]{3})(?=[A-Z])))?([
 _GLUED = re.compile(
     r"(.+?)([muμn][AVWJ]|(?i:(?<=current)[muμn]a|(?<=power)[muμn]w|(?<=voltage)mv|(?<=time)[muμn]s))"
 )
+# Tools that make words of a name turn current_mA into `Current M A` or `current_m_a`.
+_SPLIT_UNIT = re.compile(r"(?i)((?:current|power|voltage|energy|time|stamp)[\s_]+[muμn])[\s_]([avwjs])$")
 _INSIDE = re.compile(r"(.+?)[(\[]([^()\[\]]+)[)\]](.+)")
 _WITHIN = re.compile(r"(?i)(.+?)[\s_(\[]+([muμn][wavsj])[\s_)\]]+(.+)")
 _UNIT_FIRST = re.compile(r"(?i)([muμn][wavsj])[\s_]+(.+)")
@@ -104,7 +106,7 @@ class Heading:
     @classmethod
     def parse(cls, number: int, text: str, unit: str = "") -> "Heading":
         """`unit` is what a row below the headings says."""
-        stem = name = unicodedata.normalize("NFKC", text)
+        stem = name = _SPLIT_UNIT.sub(r"\1\2", unicodedata.normalize("NFKC", text))
         last = _LAST_WORD.fullmatch(name)
         before, word = (last[1] or "", last[2]) if last else ("", "")
         if match := _BRACKETED.fullmatch(name):

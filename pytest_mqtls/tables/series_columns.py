@@ -112,6 +112,8 @@ def _with_heading(heading: Heading, text: str) -> str:
 def _filled(table: Table, heading: Heading) -> tuple[list[str], np.ndarray]:
     """Letter case does not count, and an empty cell continues the series above it, as merged cells do."""
     texts, codes = table.labels(heading)
+    if is_setting(heading):  # A data frame writes 40 as 40.0.
+        texts = [re.sub(r"(?<=\d)[.,]00?$", "", text) for text in texts]
     first: dict[str, int] = {}
     codes = np.array([first.setdefault(spelling(text), code) for code, text in enumerate(texts)])[codes]
     if "" in texts:

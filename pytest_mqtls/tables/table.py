@@ -185,20 +185,14 @@ class Table:
         return comments.announcements(self.path, self.layout)
 
     def _row_units(self, heading: Heading) -> Labels:
-        text = pl.col(str(heading.units_from))
-        if heading.units_from == heading.number:
-            text = text.str.extract(UNIT_BESIDE).fill_null("")
-        written, codes = self._distinct(text)
+        written, codes = self._distinct(_unit_text(heading))
         if damaged := next(filter(lost_prefix, written), None):
             raise not_utf8(self.path, damaged)
         return ["" if has_no_value(unit) else unit for unit in written], codes
 
     def _distinct(self, text: pl.Expr) -> Labels:
         if str(text) not in self._labels:
-            column = self._collect(self._rows().select(text.cast(pl.Categorical(pl.Categories.random()))))
-            names = column.to_series().unique(maintain_order=True).cast(pl.String)
-            codes = column.to_series().cast(pl.Enum(names)).to_physical().to_numpy()
-            self._labels[str(text)] = names.to_list(), codes
+            self._labels[str(text)] = _as_labels(self._collect(self._rows().select(_coded(text))).to_series())
         return self._labels[str(text)]
 
     def _rows(self) -> pl.LazyFrame:
@@ -240,7 +234,11 @@ class Table:
         text = pl.col(str(heading.number))
         parsed = self._rows().with_columns(value=parse(text))
         unread = pl.col("value").is_null() & (text != "")
-        frame = self._collect(parsed.select("value", unread=unread, **self._misfits(heading)))
+        # Each row's unit is taken in the same pass, since a pass over a long log takes a second.
+        units = {"unit": _coded(_unit_text(heading))} if heading.units_from else {}
+        frame = self._collect(parsed.select("value", unread=unread, **units, **self._misfits(heading)))
+        if units:
+            self._labels[str(_unit_text(heading))] = _as_labels(frame["unit"])
         self._refuse_misfits(heading, frame)
         values: Numbers = frame["value"].to_numpy(writable=True)
         if frame["unread"].any():  # Most files have no such cell, and are spared this second pass.
@@ -269,3 +267,17 @@ class Table:
             if misfit.any():
                 where = self.cell(heading, misfit.arg_true()[0])
                 raise BadInput(f"{where} is in a row with {than} than {len(self.headings)} columns. {fix}")
+
+
+def _unit_text(heading: Heading) -> pl.Expr:
+    text = pl.col(str(heading.units_from))
+    return text.str.extract(UNIT_BESIDE).fill_null("") if heading.units_from == heading.number else text
+
+
+def _coded(text: pl.Expr) -> pl.Expr:
+    return text.cast(pl.Categorical(pl.Categories.random()))
+
+
+def _as_labels(coded: pl.Series) -> Labels:
+    names = coded.unique(maintain_order=True).cast(pl.String)
+    return names.to_list(), coded.cast(pl.Enum(names)).to_physical().to_numpy()

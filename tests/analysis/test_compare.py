@@ -195,3 +195,9 @@ def test_other_settings_do_not(tables, headings, rows):
 def test_a_letter_that_names_a_column_is_not_its_unit(tables, headings):
     files = tables(headings, around(1, "{0},{0}"), [f"{noise},{5 * noise}" for noise in NOISE])
     assert "--column" in refusal("compare", *files)
+
+
+def test_a_setting_may_be_written_with_a_point(tables):
+    old = [*around(1, "1,{}"), *around(100, "2,{}")]
+    new = [*around(1, "1.0,{}"), *around(100, "2.0,{}"), *around(100, "2,{}")]
+    assert ratios(document("compare", *tables("qos,time_ms", old, new))) == {"qos 1": 1, "qos 2": 1}

@@ -31,6 +31,8 @@ DRAWS_231_MW = {
     "limits and extremes": "Set Volts,Voltage,Current Limit (A),I (A),Peak Power (W) / 5,3.3,1,.07,2",
     "a column of units each": "Current,Unit,Voltage,Unit / 70,mA,3.3,V / 70000,uA,3300,mV",
     "named columns of units": "current,voltage,current_unit,voltage_unit / 70,3300,mA,mV",
+    "a unit split into words": "Time M S,Current M A,Voltage V / 0,70,3.3 / 1,70,3.3",
+    "a unit in snake case": "bus_power_m_w / 231",
     "spaces": "time_s voltage_v current_ma / 0 3.3 70 / 1 3.3 70",
     "aligned": "Time (s)   Bus voltage (V)   Current (mA) /      0     3.3    70 /     10     3.3    70",
     "spaces and dates": "time power_mW / 2024-01-31 10:00:00 231 / 2024-01-31 10:00:01 231",
