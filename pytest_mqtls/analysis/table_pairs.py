@@ -12,13 +12,15 @@ from pytest_mqtls.errors import BadInput
 from pytest_mqtls.stats.metrics.base import Metric, fraction, mean
 from pytest_mqtls.stats.samples import as_trials
 from pytest_mqtls.stats.trends import outliers
-from pytest_mqtls.tables import samples, series_columns
+from pytest_mqtls.tables import meanings, samples, series_columns
 from pytest_mqtls.tables.headings import Heading
 from pytest_mqtls.tables.samples import Column
 from pytest_mqtls.tables.table import Numbers, Table
 
 _NOTICEABLE = 0.05
 """Outliers count if they move a mean by this share."""
+_SHIFT = 0.2
+"""A setting's share of the rows may differ by this much between two tables, since samples get lost."""
 
 
 def table_pairs(
@@ -121,9 +123,28 @@ def _series_columns(
         for table, heading, numbers in zip(tables, headings, values, strict=True)
         for one in series_columns.of_samples(table, chosen, heading, numbers)
     }
-    return [
+    apart = [
         [_counterpart(table, one) or _same_place(table, one) for one in either.values()] for table in tables
     ]
+    for old, new in zip(*apart, strict=True) if chosen is None else ():
+        if meanings.is_setting(old) and not _alike(_shares(tables[0], old), _shares(tables[1], new)):
+            raise BadInput(
+                f"{old} has other values in {tables[1].path} than in {tables[0].path}, or has them far more "
+                "or less often. If it is a setting, name it with --series-column. If it is a result, pass "
+                f"--series-column {series_columns.NONE}"
+            )
+    return apart
+
+
+def _shares(table: Table, heading: Heading) -> dict[str, float]:
+    """Of the rows, by the column's value. The heading is left out, since two tables may spell it apart."""
+    groups = series_columns.split(table, [replace(heading, text="value")])
+    rows = np.arange(len(table.labels(heading)[1]))
+    return {name: len(rows[group]) / len(rows) for name, group in groups.items()}
+
+
+def _alike(old: dict[str, float], new: dict[str, float]) -> bool:
+    return old.keys() == new.keys() and all(abs(old[name] - new[name]) <= _SHIFT for name in old)
 
 
 def _matched(

@@ -201,3 +201,13 @@ def test_a_setting_may_be_written_with_a_point(tables):
     old = [*around(1, "1,{}"), *around(100, "2,{}")]
     new = [*around(1, "1.0,{}"), *around(100, "2.0,{}"), *around(100, "2,{}")]
     assert ratios(document("compare", *tables("qos,time_ms", old, new))) == {"qos 1": 1, "qos 2": 1}
+
+
+@pytest.mark.parametrize("changed", [around(9, "900,{}"), around(1, "400,{}"), around(9, "500,{}") * 9])
+def test_tables_whose_settings_differ_are_refused(tables, changed):
+    """The size may be a result, and then a comparison size by size would hide that it grew."""
+    same = around(1, "400,{}")
+    files = tables("size,time_ms", [*same, *around(9, "500,{}")], [*same, *changed])
+    assert "--series-column" in refusal("compare", *files)
+    assert set(ratios(document("compare", *files, "--series-column", "size")).values()) == {1}
+    assert list(ratios(document("compare", *files, "--series-column", "none"))) == ["ratio"]
